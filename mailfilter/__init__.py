@@ -1,0 +1,3 @@
+"""A trainable spam filter."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,6 @@
+"""YAML to frozen, checked settings."""
+
+from mailfilter.config.schema import Endpoint
+from mailfilter.config.settings import Settings
+
+__all__ = ["Endpoint", "Settings"]

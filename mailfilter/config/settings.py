@@ -1,0 +1,35 @@
+"""The top level of the config file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mailfilter.config.adapters import Milter, Spamd
+from mailfilter.config.dashboard import Dashboard
+from mailfilter.config.feedback import Feedback, Journal
+from mailfilter.config.metrics import Metrics
+from mailfilter.config.model import Model
+from mailfilter.config.policy import Policy, Thresholds
+from mailfilter.config.schema import Endpoint, setting
+from mailfilter.config.smtp import Limits, Relay, Tls
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    listen: Endpoint | None = setting("Where mail arrives.", Endpoint("127.0.0.1", 10025))
+    next_hop: Endpoint = setting("Where mail goes once it is scored. Required.")
+    hostname: str | None = setting("Our name in greetings; by default this host's.", None)
+    state_dir: Path = setting("Holds the model and the journal.", Path("/var/lib/mailfilter"))
+    database: str | None = setting("A PostgreSQL or MariaDB URL, in place of SQLite.", None)
+    workers: int = setting("Processes that share the listeners.", 1, low=1, high=256)
+    thresholds: Thresholds = setting("In points; a positive score leans to spam.", Thresholds())
+    policy: Policy = setting("Exceptions to the thresholds.", Policy())
+    feedback: Feedback = setting("Training by forwarding.", Feedback())
+    journal: Journal = setting("The record of recent mail.", Journal())
+    model: Model = setting("The classifier.", Model())
+    relay: Relay = setting("What keeps the proxy from being an open relay.", Relay())
+    tls: Tls = setting("Encryption.", Tls())
+    limits: Limits = setting("What clients may ask of the daemon.", Limits())
+    spamd: Spamd = setting("In place of SpamAssassin.", Spamd())
+    milter: Milter = setting("For Postfix's smtpd_milters and Sendmail.", Milter())
+    metrics: Metrics = setting("Monitoring.", Metrics())
+    dashboard: Dashboard = setting("Web pages on mail, scores and lessons.", Dashboard())

@@ -1,0 +1,35 @@
+"""What front ends tell the filter about a message, and what they get back."""
+
+from typing import Literal, NamedTuple
+
+from mailfilter.message import Extract
+
+Label = Literal["ham", "spam"]
+Verdict = Literal["ham", "unsure", "spam"]
+
+
+class Envelope(NamedTuple):
+    client: str = ""  # the real client's IP address, where it is known
+    sender: str = ""  # without angle brackets; empty for the null sender
+    recipients: tuple[str, ...] = ()
+
+
+class Decision(NamedTuple):
+    """What policy makes of a score."""
+
+    verdict: Verdict
+    required: float  # the spam threshold that applied
+    reject: bool = False
+    reason: str = ""  # our own words, when something other than the score decided
+
+
+class Result(NamedTuple):
+    id: str  # 16 hex digits, new for each check
+    verdict: Verdict
+    score: float  # points; 0 if the message was not scored
+    probability: float
+    required: float
+    reject: bool
+    reason: str
+    scored: bool  # false if the model is untrained or the message unreadable
+    extract: Extract | None

@@ -1,0 +1,66 @@
+"""What tests need of the machine: a private network, real programs and sample mail."""
+
+import ctypes
+import os
+import shutil
+import socket
+import subprocess
+import tarfile
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+CORPORA = Path(os.environ.get("MAILFILTER_CORPORA", ROOT.parent / "shared" / "corpora"))
+OUTSIDER = "192.0.2.7"  # a second address of the private network, which no server trusts
+CLONE_NEWNET = 0x40000000
+
+
+def isolated():
+    return [name for _, name in socket.if_nameindex()] == ["lo"]
+
+
+def isolate_network():
+    if os.geteuid() == 0 and shutil.which("ip") and ctypes.CDLL(None).unshare(CLONE_NEWNET) == 0:
+        subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+        subprocess.run(["ip", "address", "add", f"{OUTSIDER}/32", "dev", "lo"], check=True)
+
+
+def require(*programs):
+    """Skip unless these programs can run in a private network. In CI, fail instead."""
+    missing = [str(program) for program in programs if not shutil.which(program)]
+    if os.geteuid() != 0 or not isolated():
+        missing.append("root and a private network")
+    if missing:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
+
+
+def corpus(name, folder):
+    """Unpack a public corpus, which is not part of the project, or skip."""
+    archive = CORPORA / f"{name}.tar.xz"
+    if not archive.exists():
+        pytest.skip(f"needs {archive.name} in $MAILFILTER_CORPORA")
+    with tarfile.open(archive) as tar:
+        tar.extractall(folder, filter="data")
+    return folder / name
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def eventually(condition, seconds=30):
+    """Return the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.02)
+    return value
