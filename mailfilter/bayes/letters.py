@@ -1,0 +1,66 @@
+"""Text to an array of letter codes, in which all that looks alike is alike."""
+
+import sys
+import unicodedata
+
+import numpy as np
+from numpy.typing import NDArray
+
+UNKNOWN, INVISIBLE, GAP = 0, 1, 2
+ALONE = 1 << 24  # marks a character that is a word by itself
+
+# Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana and Han.
+_UNSPACED = (
+    range(0x0E00, 0x0F00),
+    range(0x1000, 0x10A0),
+    range(0x1780, 0x1800),
+    range(0x2E80, 0xA000),
+    range(0xF900, 0xFB00),
+    range(0x20000, 0x40000),
+)
+_LOOK_ALIKES = dict(
+    zip(
+        "авекмнорстухѕіјһӏԁԛԝ" + "αβεζικορτχγνυΗΜΝΥ" + "ɑıɡᴀʙᴄᴅᴇɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢօսո",
+        "abekmhopctyxsijhldqw" + "abezikoptxyvuhmny" + "aigabcdeghijklmnoprstuvwyzoun",
+        strict=True,
+    )
+)
+_BLANK_LETTERS = "\u034f\u115f\u1160\u3164\uffa0"
+
+# Filled in as characters turn up, since all of Unicode would take a second.
+_codes = np.zeros(sys.maxunicode + 1, np.uint32)
+
+
+def letters(text: str) -> NDArray[np.uint32]:
+    """One code for each character."""
+    points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    codes = _codes.take(points)
+    if not codes.all():
+        new = list(set(points[codes == UNKNOWN].tolist()))
+        _codes[new] = [_code(chr(point)) for point in new]
+        codes = _codes.take(points)
+    return codes
+
+
+def _code(character: str) -> int:
+    if unicodedata.category(character) == "Cf" or character in _BLANK_LETTERS:
+        return INVISIBLE
+    plain = "".join(c for c in unicodedata.normalize("NFKD", character) if not _is_accent(c))
+    if not plain:
+        return INVISIBLE
+    if len(plain) > 1:
+        plain = character
+    lower = plain.casefold()[0]
+    point = ord(_LOOK_ALIKES.get(plain) or _LOOK_ALIKES.get(lower, lower))
+    category = unicodedata.category(lower)
+    if category[0] in "LNM":
+        return point | ALONE if any(point in script for script in _UNSPACED) else point
+    if category in ("Sc", "So") or lower in "!%?":
+        return point | ALONE
+    return GAP
+
+
+def _is_accent(character: str) -> bool:
+    """Vowel signs of Indic scripts are marks too, but words depend on those."""
+    name = unicodedata.name(character, "")
+    return name.startswith(("COMBINING", "VARIATION SELECTOR")) and "KATAKANA" not in name

@@ -1,0 +1,125 @@
+"""The model as a file that is mapped, not read: a base, and the ledger entries since.
+
+It is a cache of the database. Whatever is wrong with it, it is ignored and written anew.
+"""
+
+import fcntl
+import mmap
+import os
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mailfilter.bayes import features
+from mailfilter.bayes.adaptive import Counts
+from mailfilter.model.model import Model
+from mailfilter.model.records import Entry, Position
+
+LONGEST_TAIL = 512 * 1024  # every start adds it up
+
+_MAGIC = b"mailfilter-1-%03d" % features.VERSION
+_HEAD = struct.Struct("<16s5q8x")  # magic, generation, sequence, ham, spam, presumed
+_BATCH = struct.Struct("<qII")  # sequence, length, checksum
+_ENTRY = struct.Struct("<qqB?iqI")  # lesson, cause, kind, spam, weight, undoes, length
+_TABLE_END = _HEAD.size + features.SLOTS * 8
+
+
+class _Contents(NamedTuple):
+    base: Model
+    batches: list[bytes]
+    position: Position
+    room: int  # for more entries, in bytes
+
+
+class Snapshot:
+    def __init__(self, state_dir: Path) -> None:
+        self.path = state_dir / "model.snapshot"
+
+    def load(self) -> Model | None:
+        if not (contents := self._read()):
+            return None
+        model = contents.base
+        model.apply(entry for batch in contents.batches for entry in _unpack(batch))
+        model.position = contents.position
+        return model
+
+    def position(self) -> Position | None:
+        contents = self._read()
+        return contents.position if contents else None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Writers take turns; readers need no lock."""
+        folder = os.open(self.path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
+
+    def extend(self, entries: Iterable[Entry], sequence: int) -> bool:
+        """Append the entries up to `sequence`, unless a new base would be better."""
+        contents, batch = self._read(), bytearray()
+        if not contents or contents.room <= 0:
+            return False
+        for lesson, cause, kind, spam, weight, found, undoes in entries:
+            batch += _ENTRY.pack(lesson, cause, kind, spam, weight, undoes, len(found)) + found
+            if len(batch) > contents.room:
+                return False
+        with self.path.open("ab") as file:
+            file.write(_BATCH.pack(sequence, len(batch), zlib.crc32(batch)) + batch)
+        return True
+
+    def save(self, model: Model) -> None:
+        draft = self.path.with_suffix(".new")
+        draft.unlink(missing_ok=True)
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.write(
+                    _HEAD.pack(_MAGIC, *model.position, model.ham, model.spam, model.presumed)
+                )
+                file.write(model.counts.table.data)
+                file.write(model.taught.data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _read(self) -> _Contents | None:
+        try:
+            with self.path.open("rb") as file:
+                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            magic, generation, sequence, ham, spam, presumed = _HEAD.unpack_from(data)
+            if magic != _MAGIC:
+                return None
+            table = np.frombuffer(data, np.int32, 2 * features.SLOTS, _HEAD.size).reshape(-1, 2)
+            taught = np.frombuffer(data, np.int64, ham + spam, _TABLE_END)
+        except (FileNotFoundError, ValueError, struct.error):
+            return None
+        batches = []
+        start = end = _TABLE_END + taught.nbytes
+        while end + _BATCH.size <= len(data):
+            reached, length, checksum = _BATCH.unpack_from(data, end)
+            batch = data[end + _BATCH.size : end + _BATCH.size + length]
+            if reached <= sequence or len(batch) != length or zlib.crc32(batch) != checksum:
+                break
+            batches.append(batch)
+            sequence, end = reached, end + _BATCH.size + length
+        torn = end != len(data)
+        room = 0 if torn else LONGEST_TAIL - (end - start)
+        base = Model(Counts(table), taught, ham, spam, presumed)
+        return _Contents(base, batches, Position(generation, sequence), room)
+
+
+def _unpack(batch: bytes) -> Iterator[Entry]:
+    at = 0
+    while at < len(batch):
+        lesson, cause, kind, spam, weight, undoes, length = _ENTRY.unpack_from(batch, at)
+        at += _ENTRY.size + length
+        yield Entry(lesson, cause, kind, spam, weight, batch[at - length : at], undoes)

@@ -1,0 +1,111 @@
+"""The ledger of weights, by which every process follows what the others have learned.
+
+Undoing deletes an entry and appends its retraction. A reader that never saw the entry skips the
+retraction too, so retractions can be dropped once every reader is past them.
+"""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, or_, select, update
+
+from mailfilter.bayes import features
+from mailfilter.model.records import Entry, Position
+from mailfilter.store.schema import ledger, lessons, state
+
+_BATCH = 500
+_COLUMNS = [ledger.c[name] for name in Entry._fields]
+_STATE = select(*(state.c[name] for name in ("generation", "sequence", "floor")), state.c.tokenizer, state.c.replay_due)
+_LOCK = _STATE.with_for_update()
+_ADVANCE = update(state)
+_APPEND = insert(ledger)
+_PAGE = (
+    select(ledger.c.sequence, *_COLUMNS)
+    .where(ledger.c.sequence > bindparam("after"), ledger.c.undoes <= bindparam("seen"))
+    .order_by(ledger.c.sequence)
+    .limit(_BATCH)
+)
+
+
+class State(NamedTuple):
+    generation: int
+    sequence: int
+    floor: int
+    tokenizer: int
+    replay_due: bool
+
+    @property
+    def position(self) -> Position:
+        return Position(self.generation, self.sequence)
+
+    def continues(self, position: Position) -> bool:
+        """Whether the entries since `position` are all still here."""
+        within = self.floor <= position.sequence <= self.sequence
+        return within and position.generation == self.generation
+
+
+def read_state(db: Connection) -> State:
+    return State(*db.execute(_STATE).one())
+
+
+def lock(db: Connection) -> State:
+    """Keep other writers out until this transaction ends."""
+    return State(*db.execute(_LOCK).one())
+
+
+def since(db: Connection, sequence: int) -> Iterator[Entry]:
+    after = sequence
+    while True:
+        rows = db.execute(_PAGE, {"after": after, "seen": sequence}).all()
+        yield from (Entry(*row[1:]) for row in rows)
+        if len(rows) < _BATCH:
+            return
+        after = rows[-1][0]
+
+
+def append(db: Connection, position: Position, entries: Iterable[Entry]) -> Position:
+    sequence, entries = position.sequence, iter(entries)
+    while batch := list(islice(entries, _BATCH)):
+        numbered = enumerate(batch, sequence + 1)
+        db.execute(_APPEND, [entry._asdict() | {"sequence": n} for n, entry in numbered])
+        sequence += len(batch)
+    if sequence != position.sequence:
+        db.execute(_ADVANCE, {"sequence": sequence})
+    return position._replace(sequence=sequence)
+
+
+def retract(db: Connection, identity: int) -> list[Entry]:
+    """Delete every entry that names a lesson, and return the retractions to append."""
+    named = or_(ledger.c.lesson == identity, ledger.c.cause == identity), ledger.c.undoes == 0
+    rows = db.execute(select(ledger.c.sequence, *_COLUMNS).where(*named)).all()
+    db.execute(delete(ledger).where(*named))
+    return [Entry(*row[1:])._replace(undoes=row[0]) for row in rows]
+
+
+def restart(db: Connection) -> Position:
+    """Begin a new, empty generation."""
+    position = Position(secrets.randbits(62))
+    db.execute(delete(ledger))
+    fresh = {"floor": 0, "tokenizer": features.VERSION, "replay_due": False}
+    db.execute(_ADVANCE, position._asdict() | fresh)
+    return position
+
+
+def ask_for_replay(db: Connection) -> None:
+    db.execute(_ADVANCE, {"replay_due": True})
+
+
+def drop_retractions(db: Connection, up_to: int) -> None:
+    floor = read_state(db).floor
+    old = ledger.c.sequence.between(floor, up_to), ledger.c.undoes != 0
+    if db.execute(delete(ledger).where(*old)).rowcount:
+        db.execute(_ADVANCE, {"floor": up_to})
+
+
+def weight_taught(db: Connection, who: str, since: float) -> int:
+    """How much weight one person's recent lessons have added."""
+    recent = select(lessons.c.identity).where(lessons.c.who == who, lessons.c.taught_at >= since)
+    own = ledger.c.lesson.in_(recent), ledger.c.undoes == 0
+    return int(db.scalar(select(func.sum(ledger.c.weight)).where(*own)) or 0)
