@@ -1,17 +1,116 @@
 """Settings that turn a score into a verdict."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Literal
 
-from mailfilter.config.schema import setting
+from mailfilter.config.schema import Network, Party, Refusal, setting, within
+
+LONGEST_ADDRESS = 320
+
+
+def canonical(address: str) -> str:
+    """One spelling for all the ways to write an address or a domain."""
+    local, at, domain = address.lower().rpartition("@")
+    if not domain.isascii():
+        with suppress(UnicodeError):
+            domain = domain.encode("idna").decode()
+    # A source route ("@relay:user") and quotes do not change whose mailbox it is.
+    return local.rpartition(":")[2].replace('"', "") + at + domain.rstrip(".")
+
+
+def parties(address: str) -> Iterator[Party]:
+    """The entries that would cover an address, the most specific first."""
+    local, at, domain = canonical(address[-LONGEST_ADDRESS:]).rpartition("@")
+    if not at:  # RFC 5321 §4.5.1: "postmaster" needs no domain
+        local, domain = domain, ""
+    user = local.partition("+")[0] or local
+    if local:
+        for name in (f"{local}@{domain}", f"{user}@{domain}", f"{local}@", f"{user}@"):
+            yield Party(name)
+    while domain:
+        yield Party(domain)
+        domain = domain.partition(".")[2]
 
 
 @dataclass(frozen=True)
 class Thresholds:
     unsure: float = setting("From this score up, mail is marked Unsure.", 2.0)
     spam: float = setting("From this score up, mail is marked as spam.", 5.0)
-    reject: float | None = setting("From this score up, mail is refused during SMTP.", None)
+    reject: float | None = setting(
+        "From this score up, mail is refused during SMTP, once the model is trained.", None
+    )
+
+    def __post_init__(self) -> None:
+        if self.unsure > self.spam:
+            raise Refusal(
+                "unsure",
+                f"thresholds are out of order: unsure ({self.unsure:g}) is above "
+                f"spam ({self.spam:g}); lower unsure or raise spam",
+            )
+        if self.reject is not None and self.reject < self.spam:
+            raise Refusal(
+                "reject",
+                f"thresholds are out of order: reject ({self.reject:g}) is below "
+                f"spam ({self.spam:g}); raise reject or set it to null",
+            )
+
+
+@dataclass(frozen=True)
+class Override:
+    unsure: float | Literal["inherit"] = setting("In place of `thresholds.unsure`.", "inherit")
+    spam: float | Literal["inherit"] = setting("In place of `thresholds.spam`.", "inherit")
+    reject: float | Literal["inherit"] | None = setting(
+        "In place of `thresholds.reject`; null refuses nothing.", "inherit"
+    )
+
+    def over(self, base: Thresholds) -> Thresholds:
+        """An inherited threshold gives way to a stated one, but never towards losing mail."""
+        spam = base.spam if self.spam == "inherit" else self.spam
+        unsure = min(base.unsure, spam) if self.unsure == "inherit" else self.unsure
+        if self.reject != "inherit":
+            return Thresholds(unsure, spam, self.reject)
+        return Thresholds(unsure, spam, None if base.reject is None else max(base.reject, spam))
 
 
 @dataclass(frozen=True)
 class Policy:
+    recipients: dict[Party, Override] = setting(
+        "Thresholds for a recipient or a domain, such as `example.org: {spam: 4}`. "
+        "Mail to several recipients gets the most lenient of theirs.",
+        {},
+    )
+    never_refuse: tuple[Party, ...] = setting(
+        "Mail to these recipients is marked but never refused. `name@` means any domain.",
+        (Party("postmaster@"), Party("abuse@")),
+    )
+    allow: dict[Party, tuple[Network, ...]] = setting(
+        "Envelope senders whose mail is ham, each with the networks that it comes from, "
+        "so that a forger gains nothing: `partner.example: [192.0.2.0/24]`.",
+        {},
+    )
+    deny: tuple[Party, ...] = setting(
+        "Addresses and domains whose mail is spam, by envelope sender or From header.", ()
+    )
     subject_tag: str | None = setting("Put before the subject of spam. It breaks DKIM.", None)
+
+    def __post_init__(self) -> None:
+        for sender, networks in self.allow.items():
+            if not networks or any(within(local, networks) for local in ("127.0.0.1", "::1")):
+                raise Refusal(
+                    f"allow.{sender}",
+                    "anyone could forge this sender; list the networks of its own mail servers, "
+                    "and not this host, from which all mail can seem to come",
+                )
+        if self.subject_tag is not None and not (
+            self.subject_tag.strip() and self.subject_tag.isprintable()
+        ):
+            raise Refusal("subject_tag", 'write one line, such as "[SPAM]", or null for no tag')
+
+    def thresholds_for(self, recipient: str, site: Thresholds) -> Thresholds:
+        """Each threshold comes from the most specific entry that states it."""
+        for party in reversed(list(parties(recipient))):
+            if override := self.recipients.get(party):
+                site = override.over(site)
+        return site

@@ -1,11 +1,16 @@
 """The vocabulary in which settings are declared. A key's type says how its text is read."""
 
+from collections.abc import Iterable
 from dataclasses import MISSING, field
+from functools import cache
+from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any, Literal, NamedTuple, NewType
 
 Size = NewType("Size", int)  # bytes; written "50 MB"
 Duration = NewType("Duration", float)  # seconds; written "14 days"
 Address = NewType("Address", str)  # a mail address, in lower case
+Network = NewType("Network", str)  # an IP address or a CIDR block
+Party = NewType("Party", str)  # "user@domain", "domain" or "user@", as `canonical` spells it
 
 MB = 1024 * 1024
 DAY = 86400.0
@@ -43,3 +48,17 @@ def setting(
     if isinstance(default, dict):
         return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)
+
+
+_network = cache(ip_network)
+
+
+def within(address: str, networks: Iterable[str]) -> bool:
+    """Whether an IP address is in one of the networks. What is not an IP address is in none."""
+    try:
+        ip = ip_address(address)
+    except ValueError:
+        return False
+    if isinstance(ip, IPv6Address) and ip.ipv4_mapped:
+        ip = ip.ipv4_mapped
+    return any(ip in _network(network) for network in networks)

@@ -9,7 +9,7 @@ from mailfilter.config.feedback import Feedback, Journal
 from mailfilter.config.metrics import Metrics
 from mailfilter.config.model import Model
 from mailfilter.config.policy import Policy, Thresholds
-from mailfilter.config.schema import Endpoint, setting
+from mailfilter.config.schema import Endpoint, Refusal, setting
 from mailfilter.config.smtp import Limits, Relay, Tls
 
 
@@ -33,3 +33,10 @@ class Settings:
     milter: Milter = setting("For Postfix's smtpd_milters and Sendmail.", Milter())
     metrics: Metrics = setting("Monitoring.", Metrics())
     dashboard: Dashboard = setting("Web pages on mail, scores and lessons.", Dashboard())
+
+    def __post_init__(self) -> None:
+        for party in self.policy.recipients:
+            try:
+                self.policy.thresholds_for(party if "@" in party else f"@{party}", self.thresholds)
+            except Refusal as refusal:
+                raise Refusal(f"policy.recipients.{party}.{refusal.key}", str(refusal)) from None

@@ -1,0 +1,5 @@
+"""`python -m mailfilter`."""
+
+from mailfilter.cli import main
+
+main()
