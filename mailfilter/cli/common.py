@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from argparse import ArgumentTypeError, Namespace
@@ -42,6 +43,16 @@ def open_filter(args: Namespace) -> closing[Filter]:
         from mailfilter.filter import Filter
 
     return closing(Filter(settings(args)))
+
+
+def caller() -> str:
+    """Who runs this command, as lessons record their teacher."""
+    import pwd
+
+    try:
+        return os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid {os.getuid()}"
 
 
 def safe(text: str) -> str:
@@ -137,7 +148,7 @@ def moment(text: str) -> float:
         return datetime.fromisoformat(text).timestamp()
     except (ValueError, OverflowError):
         raise ArgumentTypeError(
-            f"cannot read {text!r}; write 2027-01-31, '2027-01-31 14:00', or an age such as 2h or 7d"
+            f"cannot read {text!r}; write 2027-01-31, 2027-01-31T14:00, or an age such as 2h or 7d"
         ) from None
 
 

@@ -17,7 +17,7 @@ DAY = 86400.0
 
 
 class Endpoint(NamedTuple):
-    """Written `host:port`, `[::1]:port` or `unix:/path`, after `lmtp:` for LMTP; or `maildir:/path`."""
+    """`host:port`, `[::1]:port` or `unix:/path`, after `lmtp:` for LMTP; or `maildir:/path`."""
 
     host: str = ""
     port: int = 0

@@ -1,0 +1,31 @@
+"""The messages that a command was given, however many, and whatever is wrong with some."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from mailfilter.cli.common import read_as_caller, safe, warn
+from mailfilter.errors import MailfilterError
+
+T = TypeVar("T")
+
+PATH_HELP = "an mbox, a Maildir, a folder of messages, one message, an IMAP URL, or - for stdin"
+
+
+class Batch:
+    """Names what cannot be read and goes on. `status` is the command's exit code."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        if paths.count("-") > 1:
+            raise MailfilterError("standard input (-) can be read only once")
+        self.status = 0
+
+    def map(self, function: Callable[[bytes], T], paths: Sequence[str]) -> Iterator[tuple[str, T]]:
+        from mailfilter.mailboxes import Unreadable
+        from mailfilter.mailboxes.parallel import map_messages
+
+        for item in read_as_caller(map_messages(function, paths)):
+            if isinstance(item, Unreadable):
+                warn(f"{safe(item.source)}: {item.problem}")
+                self.status = 1
+            else:
+                yield item

@@ -1,0 +1,26 @@
+"""Undo the lessons that these messages gave.
+
+A message is recognised by its content, so a delivered copy serves as well as the one
+that was taught.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from mailfilter.cli import common
+from mailfilter.cli.batch import PATH_HELP, Batch
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help=PATH_HELP)
+
+
+def run(args: Namespace) -> int:
+    from mailfilter.message import identity
+
+    batch = Batch(args.paths)
+    with common.open_filter(args) as mailfilter:
+        found = batch.map(lambda raw: identity(mailfilter.extract(raw)), args.paths)
+        identities = {each for _, each in common.progress(found, "Reading")}
+        forgotten = mailfilter.forget(identities)
+    print(f"{forgotten} forgotten, {len(identities) - forgotten} not among the lessons.")
+    return batch.status

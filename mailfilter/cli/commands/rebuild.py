@@ -1,0 +1,21 @@
+"""Compute the model afresh from the stored lessons.
+
+Needed after a change under `model:` in the config. A running daemon goes on with the old
+model until the new one is complete.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from mailfilter.cli import common
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    pass
+
+
+def run(args: Namespace) -> None:
+    with common.open_filter(args) as mailfilter:
+        with common.progress_bar("Learning") as show:
+            mailfilter.rebuild(show)
+        stats = mailfilter.stats()
+    print(f"Rebuilt the model from {stats['spam']} spam and {stats['ham']} ham.")

@@ -1,0 +1,60 @@
+"""Teach the filter from mail that is already sorted.
+
+A message taught twice counts once; taught the other way, it is relabelled. A running
+daemon takes the lessons up by itself. What cannot be read is named, the rest is
+learned, and the exit code is 1.
+
+  mailfilter train --spam ~/Maildir/.Junk --ham ~/Maildir/.Archive
+"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from mailfilter.cli import common
+from mailfilter.cli.batch import PATH_HELP, Batch
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    for label, mail in (("spam", "spam"), ("ham", "wanted mail")):
+        parser.add_argument(
+            f"--{label}",
+            action="extend",
+            nargs="+",
+            default=[],
+            metavar="PATH",
+            help=f"{mail}: {PATH_HELP}; may be repeated",
+        )
+
+
+def run(args: Namespace) -> int:
+    if not (args.spam or args.ham):
+        args.parser.error("give --spam PATH, --ham PATH or both")
+    batch = Batch(args.spam + args.ham)
+    if set(args.spam) & set(args.ham):
+        args.parser.error("the same PATH is given as both spam and ham")
+    who = common.caller()
+    read = {"spam": 0, "ham": 0}
+
+    with common.open_filter(args) as mailfilter:
+
+        def lessons() -> Iterator[Any]:
+            for label in ("spam", "ham"):
+                paths = getattr(args, label)
+                prepare = partial(mailfilter.prepare, label=label, who=who)
+                for _, lesson in common.progress(batch.map(prepare, paths), f"Reading {label}"):
+                    read[label] += 1
+                    yield lesson
+                if paths and not read[label]:
+                    common.warn(f"--{label} holds no message")
+
+        with common.progress_bar("Learning") as show:
+            changes = mailfilter.train(lessons(), show)
+        print(
+            f"Read {read['spam']} spam and {read['ham']} ham: {changes['learned']} learned, "
+            f"{changes['relabelled']} relabelled, {changes['unchanged']} unchanged."
+        )
+        if mailfilter.untrained:
+            print(f"All mail is still marked Unsure: {mailfilter.untrained}")
+    return batch.status
