@@ -1,9 +1,12 @@
 """Fixtures for all tests. As root, each test process gets a network with only loopback."""
 
+import functools
+from contextlib import ExitStack
+
 import pytest
 from hypothesis import settings
 
-from tests.support import machine
+from tests.support import databases, machine
 from tests.support.site import Site
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -20,3 +23,15 @@ def site(tmp_path):
     site = Site(tmp_path)
     yield site
     site.stop()
+
+
+@pytest.fixture(scope="session")
+def database_servers(_private_network):
+    with ExitStack() as stack:
+        yield functools.cache(lambda engine: stack.enter_context(databases.SERVERS[engine]()))
+
+
+@pytest.fixture(params=["sqlite", *databases.SERVERS])
+def database_url(request, database_servers):
+    """A new, empty database on each engine in turn; None for SQLite."""
+    return None if request.param == "sqlite" else database_servers(request.param).new_database()

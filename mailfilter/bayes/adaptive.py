@@ -18,8 +18,12 @@ POINTS_PER_LOGIT = 2.0
 _BORDERS = np.arange(len(FIELDS) + 1, dtype=np.uint32) << SLOT_BITS
 
 
+def logistic(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+
 def probability(points: float) -> float:
-    return 0.5 + 0.5 * math.tanh(points / POINTS_PER_LOGIT / 2)
+    return logistic(points / POINTS_PER_LOGIT)
 
 
 class Counts:

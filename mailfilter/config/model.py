@@ -3,8 +3,17 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from mailfilter.config.schema import setting
+from mailfilter.config.schema import DAY, Duration, setting
 from mailfilter.config.textbook import Textbook
+
+
+@dataclass(frozen=True)
+class Unreported:
+    enabled: bool = setting("Learn it as probable ham, at low weight. Needs the journal.", True)
+    after: Duration = setting("How long people have to report a message first.", 3 * DAY, low=1)
+    keep: Duration = setting("When its hashes are forgotten.", 90 * DAY, low=1)
+    per_sender: int = setting("The most messages kept from one sender.", 20, low=1)
+    total: int = setting("The most messages kept in all.", 5000, low=1)
 
 
 @dataclass(frozen=True)
@@ -12,4 +21,14 @@ class Model:
     estimator: Literal["adaptive", "textbook"] = setting(
         "`textbook` is plain multinomial naive Bayes, as a baseline.", "adaptive"
     )
+    max_lessons: int = setting(
+        "Past this many lessons, old ones that taught nothing new are dropped.", 200_000, low=100
+    )
+    reporter_weight: float = setting(
+        "The weight that one reporter's lessons may add in a day; a complete surprise weighs 1. "
+        "Past it, a report corrects that one message only.",
+        100.0,
+        low=1,
+    )
+    unreported: Unreported = setting("Delivered mail that nobody reported.", Unreported())
     textbook: Textbook = setting("Options of the textbook estimator.", Textbook())

@@ -55,6 +55,7 @@ class Snapshot:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Writers take turns; readers need no lock."""
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
         folder = os.open(self.path.parent, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)

@@ -17,7 +17,11 @@ from mailfilter.store.schema import ledger, lessons, state
 
 _BATCH = 500
 _COLUMNS = [ledger.c[name] for name in Entry._fields]
-_STATE = select(*(state.c[name] for name in ("generation", "sequence", "floor")), state.c.tokenizer, state.c.replay_due)
+_STATE = select(
+    *(state.c[name] for name in ("generation", "sequence", "floor")),
+    state.c.tokenizer,
+    state.c.replay_due,
+)
 _LOCK = _STATE.with_for_update()
 _ADVANCE = update(state)
 _APPEND = insert(ledger)

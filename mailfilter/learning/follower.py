@@ -1,0 +1,90 @@
+"""Keeps this process's model, and this host's snapshot, in step with the ledger."""
+
+import logging
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from mailfilter.bayes import features
+from mailfilter.bayes.textbook import Textbook
+from mailfilter.config.textbook import Textbook as TextbookSettings
+from mailfilter.model.model import Model
+from mailfilter.model.records import Kind, Position
+from mailfilter.model.scorer import Scorer
+from mailfilter.model.snapshot import Snapshot
+from mailfilter.store import Store, ledger, lessons
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(self, store: Store, scorer: Scorer, snapshot: Snapshot | None) -> None:
+        self.store, self.scorer, self.snapshot = store, scorer, snapshot
+        self._published = Position()
+        self._textbook_at: tuple[TextbookSettings | None, Position] = None, Position()
+
+    def refresh(self) -> ledger.State:
+        with self.store.reading() as db:
+            state = ledger.read_state(db)
+            self.catch_up(db, state)
+            self._follow_with_textbook(db, state)
+        if self.snapshot and self._published != state.position:
+            self._publish(self.snapshot)
+        return state
+
+    def catch_up(self, db: Connection, state: ledger.State) -> None:
+        model = self.scorer.model
+        if model.position == state.position:
+            return
+        if state.continues(model.position):
+            # Read first: if the database fails, the model must still be at its position.
+            model.apply(list(ledger.since(db, model.position.sequence)))
+        else:
+            cached = self._cached()
+            usable = cached and state.continues(cached.position)
+            model = cached if cached and usable else Model()
+            model.apply(ledger.since(db, model.position.sequence))
+        model.position = state.position
+        self.scorer.model = model
+
+    def _cached(self) -> Model | None:
+        with suppress(OSError):
+            return self.snapshot.load() if self.snapshot else None
+        return None
+
+    def _publish(self, snapshot: Snapshot) -> None:
+        try:
+            # The state is read under the lock, so the snapshot never goes back in time.
+            with snapshot.locked(), self.store.reading() as db:
+                state, saved = ledger.read_state(db), snapshot.position()
+                self.catch_up(db, state)
+                current = saved == state.position or (
+                    saved is not None
+                    and state.continues(saved)
+                    and snapshot.extend(ledger.since(db, saved.sequence), state.sequence)
+                )
+                if not current and state.tokenizer == features.VERSION:
+                    snapshot.save(self.scorer.model)
+        except OSError as error:
+            log.warning("cannot write %s: %s", snapshot.path, error.strerror)
+            with suppress(OSError):
+                snapshot.path.unlink()  # a stale one would give wrong scores
+        self._published = self.scorer.model.position
+
+    def _follow_with_textbook(self, db: Connection, state: ledger.State) -> None:
+        settings, textbook = self.scorer.settings, self.scorer.textbook
+        options, position = self._textbook_at
+        if settings.estimator != "textbook":
+            textbook = None
+        elif textbook and options == settings.textbook and state.continues(position):
+            for entry in ledger.since(db, position.sequence):
+                if entry.kind != Kind.TAUGHT:
+                    continue
+                textbook.remove(entry.lesson)
+                if not entry.undoes and (extract := lessons.extract(db, entry.lesson)):
+                    textbook.add(entry.lesson, "spam" if entry.spam else "ham", extract)
+        else:
+            textbook = Textbook(settings.textbook)
+            for lesson in lessons.extracts(db):
+                textbook.add(*lesson)
+        self.scorer.textbook, self._textbook_at = textbook, (settings.textbook, state.position)

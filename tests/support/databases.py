@@ -1,0 +1,90 @@
+"""Private PostgreSQL and MariaDB servers."""
+
+import itertools
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.support.machine import eventually, free_port, require
+
+POSTGRESQL = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path("/usr/bin"))
+
+
+class Server:
+    def __enter__(self):
+        require(self.program)
+        self.home = Path(tempfile.mkdtemp(prefix="database-"))
+        shutil.chown(self.home, self.user)
+        self.port, self.numbers = free_port(), itertools.count()
+        self.run(self.install()).check_returncode()
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.home)
+
+    def run(self, command, **options):
+        return subprocess.run(command, user=self.user, cwd="/", capture_output=True, **options)
+
+    def start(self):
+        with (self.home / "log").open("ab") as log:
+            self.process = subprocess.Popen(
+                self.serve(), user=self.user, cwd="/", stdout=log, stderr=log
+            )
+        eventually(lambda: self.sql("SELECT 1;").returncode == 0, 60)
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait(60)
+
+    def sql(self, statements):
+        return self.run(self.client(), input=statements, text=True)
+
+    def new_database(self):
+        name = f"mailfilter{next(self.numbers)}"
+        self.sql(self.create.format(name=name)).check_returncode()
+        return f"{self.scheme}://{name}:secret@127.0.0.1:{self.port}/{name}"
+
+
+class PostgreSQL(Server):
+    scheme, user, program = "postgresql", "postgres", POSTGRESQL / "postgres"
+    stop_signal = signal.SIGINT
+    create = "CREATE USER {name} PASSWORD 'secret'; CREATE DATABASE {name} OWNER {name};"
+
+    def install(self):
+        options = ["--no-sync", "--encoding=UTF8", "--no-locale", "--auth-host=scram-sha-256"]
+        return [POSTGRESQL / "initdb", *options, self.home / "data"]
+
+    def serve(self):
+        return [self.program, "-D", self.home / "data", "-p", str(self.port), "-k", self.home, "-F"]
+
+    def client(self):
+        return [POSTGRESQL / "psql", "-h", self.home, "-p", str(self.port), "-vON_ERROR_STOP=1"]
+
+
+class MariaDB(Server):
+    scheme, user, program = "mariadb", "mysql", "/usr/sbin/mariadbd"
+    stop_signal = signal.SIGTERM
+    create = (
+        "CREATE DATABASE {name}; CREATE USER {name} IDENTIFIED BY 'secret';"
+        "GRANT ALL ON {name}.* TO {name};"
+    )
+
+    def options(self):
+        return ["--no-defaults", f"--datadir={self.home}/data", "--innodb-log-file-size=16M"]
+
+    def install(self):
+        return ["mariadb-install-db", *self.options(), "--skip-test-db"]
+
+    def serve(self):
+        place = [f"--socket={self.home}/socket", f"--port={self.port}", "--bind-address=127.0.0.1"]
+        return [self.program, *self.options(), *place, "--skip-name-resolve"]
+
+    def client(self):
+        return ["mariadb", "--no-defaults", f"--socket={self.home}/socket", "--user=mysql"]
+
+
+SERVERS = {"postgresql": PostgreSQL, "mariadb": MariaDB}
