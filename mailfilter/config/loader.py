@@ -8,7 +8,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from mailfilter.config import values
-from mailfilter.config.document import Node, parse
+from mailfilter.config.document import Mistake, Node, parse
 from mailfilter.config.schema import Refusal
 from mailfilter.config.settings import Settings
 from mailfilter.errors import ConfigError
@@ -37,7 +37,13 @@ def load(path: Path | None) -> Settings:
             f"no config file at {SYSTEM_FILE} or {user_file()}; write one with "
             "`mailfilter init`, or name one with --config or MAILFILTER_CONFIG"
         )
-    settings: Settings = _Reader(file).section(Settings, parse(file), "", None)
+    try:
+        settings: Settings = _Reader(file.absolute().parent).section(
+            Settings, parse(file), "", None
+        )
+    except Mistake as mistake:
+        problem = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(mistake))
+        raise ConfigError(f"{file}:{mistake.line}: {problem}") from None
     return settings
 
 
@@ -55,6 +61,8 @@ def _all_keys(section: Any, prefix: str = "") -> Iterable[str]:
 def _suggestion(word: str, known: list[str]) -> str:
     from difflib import get_close_matches
 
+    if not word.isprintable():
+        return "it holds a no-break space or another invisible character; type the line anew"
     close = get_close_matches(word.lower(), known, 1)
     elsewhere = [key for key in _all_keys(Settings) if f".{key}".endswith(f".{word}")]
     if elsewhere and not get_close_matches(word, [key for key in known if key not in word], 1, 0.8):
@@ -65,13 +73,9 @@ def _suggestion(word: str, known: list[str]) -> str:
 
 
 class _Reader:
-    def __init__(self, file: Path) -> None:
-        self.file = file
-        self.folder = file.absolute().parent
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.lines: dict[str, int] = {}  # of each dotted key read so far
-
-    def error(self, line: int, key: str, problem: str) -> ConfigError:
-        return ConfigError(f"{self.file}:{line}: {key + ': ' if key else ''}{problem}")
 
     def section(self, kind: Any, node: Node, prefix: str, default: Any) -> Any:
         keys = {key.name: key for key in fields(kind)}
@@ -80,32 +84,32 @@ class _Reader:
             word = str(name.value)
             if word not in keys:
                 hint = _suggestion(word, list(keys))
-                raise self.error(name.line, "", f'unknown key "{word}"; {hint}')
+                raise Mistake(name.line, f'unknown key "{word[:80]}"; {hint}')
             self.note(prefix + word, name.line)
             key = keys[word]
             stated[word] = self.value(key.type, child, prefix + word, key.metadata, key.default)
         for word, key in keys.items():
             if word not in stated and key.default is MISSING is key.default_factory:
                 problem = f'"{prefix}{word}" is missing; add it. {key.metadata["doc"]}'
-                raise self.error(node.line, "", problem)
+                raise Mistake(node.line, problem)
         try:
             return replace(default, **stated) if isinstance(default, kind) else kind(**stated)
         except Refusal as refusal:
             near = dotted = prefix + refusal.key
             while near and near not in self.lines:
                 near = near.rpartition(".")[0]
-            raise self.error(self.lines.get(near, node.line), dotted, str(refusal)) from None
+            raise Mistake(self.lines.get(near, node.line), f"{dotted}: {refusal}") from None
 
     def note(self, key: str, line: int) -> None:
         if key in self.lines:
             problem = f'duplicate key "{key}"; merge it with the one on line {self.lines[key]}'
-            raise self.error(line, "", problem)
+            raise Mistake(line, problem)
         self.lines[key] = line
 
     def pairs(self, node: Node, key: str, example: str) -> Iterable[tuple[Node, Node]]:
         if node.value is not None and not isinstance(node.value, tuple):
             problem = f'expected lines such as "{example}", with a space after the colon'
-            raise self.error(node.line, key, problem)
+            raise Mistake(node.line, f"{key}: {problem}" if key else problem)
         return node.value or ()
 
     def value(
@@ -135,16 +139,18 @@ class _Reader:
             )
             return tuple(read)
         if node.value is None:
-            raise self.error(node.line, key, "has no value; give it one, or remove the line")
+            raise Mistake(node.line, f"{key} has no value; give it one, or remove the line")
         if text is None:
             problem = 'expected one value; if it starts with "[" or "{", put it in quotes'
-            raise self.error(node.line, key, problem)
+            raise Mistake(node.line, f"{key}: {problem}")
         try:
+            if node.plain and text.startswith(tuple("“”„‘’«")):
+                raise ValueError('write straight quotes (")')
             if kind is None:
                 raise ValueError(f"write {' or '.join(map(str, words))}")
             return self.bounded(kind, values.read(kind, text, self.folder), bounds)
         except ValueError as problem:
-            raise self.error(node.line, key, f'cannot use "{text[:80]}"; {problem}') from None
+            raise Mistake(node.line, f'{key}: cannot use "{text[:80]}"; {problem}') from None
 
     def table(self, kind: Any, node: Node, key: str, bounds: Mapping[str, Any]) -> dict[Any, Any]:
         name_kind, entry_kind = get_args(kind)
