@@ -1,0 +1,113 @@
+"""A role played by a child process, which is replaced if it dies or hangs.
+
+Parent and child share a socket pair. The parent sends new settings, or None, and the child
+answers with its status. The child drains when the pair closes, so it never outlives its parent.
+"""
+
+import asyncio
+import logging
+import pickle
+import socket
+import sys
+from contextlib import suppress
+
+from mailfilter.config import Settings
+from mailfilter.daemon.listeners import Sockets
+from mailfilter.daemon.role import Status
+from mailfilter.errors import MailfilterError
+from mailfilter.metrics import Metrics
+
+HUNG_SECONDS = 60
+POLL_SECONDS = 0.25  # the counts of this long are lost with a child that is killed
+RESTART_SECONDS = 0.5
+
+logger = logging.getLogger(__name__)
+
+
+def send(writer: asyncio.StreamWriter, value: object) -> None:
+    data = pickle.dumps(value)
+    writer.write(len(data).to_bytes(4) + data)
+
+
+async def receive(reader: asyncio.StreamReader) -> object:
+    size = int.from_bytes(await reader.readexactly(4))
+    return pickle.loads(await reader.readexactly(size))
+
+
+class Child:
+    def __init__(self, name: str, settings: Settings, sockets: Sockets) -> None:
+        self.name, self.settings, self.sockets = name, settings, sockets
+        self.latest = Status(Metrics(), [])
+        self.inherited = Metrics()  # counted by earlier processes
+        self.turn = asyncio.Lock()
+
+    async def start(self) -> None:
+        await self._spawn()
+        if self.latest.problems == [self._absent]:
+            raise MailfilterError(f"{self.name} could not start; the cause is above")
+        self.supervising = asyncio.create_task(self._supervise())
+
+    async def apply(self, settings: Settings) -> None:
+        self.settings = settings
+        await self._ask(settings)
+
+    async def status(self) -> Status:
+        answered, _ = await asyncio.wait([asyncio.create_task(self._ask(None))], timeout=2)
+        metrics, problems, untrained = self.latest
+        silent = [] if answered else [f"{self.name} does not answer"]
+        return Status(self.inherited + metrics, problems + silent, untrained)
+
+    async def drain(self) -> None:
+        self.supervising.cancel()
+        self.writer.close()
+        await self.process.wait()
+
+    @property
+    def _absent(self) -> str:
+        return f"{self.name} is not running"
+
+    async def _spawn(self) -> None:
+        ours, theirs = socket.socketpair()
+        numbers = {name: [each.fileno() for each in self.sockets[name]] for name in self.sockets}
+        async with self.turn:
+            with theirs:
+                self.process = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-P", "-m", "mailfilter.daemon", self.name),
+                    stdin=theirs.fileno(),
+                    pass_fds=[number for group in numbers.values() for number in group],
+                )
+            self.reader, self.writer = await asyncio.open_connection(sock=ours)
+            await self._exchange((self.settings, numbers))
+
+    async def _supervise(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            await self._ask(None)
+            if (code := self.process.returncode) is not None:
+                end = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+                logger.error("%s %s; starting another", self.name, end)
+                self.inherited += self.latest.metrics
+                self.latest = Status(Metrics(), [self._absent])
+                await asyncio.sleep(RESTART_SECONDS)
+                try:
+                    await self._spawn()
+                except OSError as error:
+                    logger.error("cannot start %s: %s", self.name, error)
+
+    async def _ask(self, request: Settings | None) -> None:
+        async with self.turn:
+            if not self.writer.is_closing():
+                await self._exchange(request)
+
+    async def _exchange(self, request: object) -> None:
+        try:
+            send(self.writer, request)
+            status = await asyncio.wait_for(receive(self.reader), HUNG_SECONDS)
+            assert isinstance(status, Status)
+            self.latest = status
+        except (EOFError, OSError) as error:
+            self.writer.close()
+            self.latest = self.latest._replace(problems=[self._absent])
+            if isinstance(error, TimeoutError):
+                with suppress(ProcessLookupError):
+                    self.process.kill()

@@ -1,0 +1,36 @@
+"""What the master asks of a worker or the dashboard, in its own process or in a child."""
+
+import asyncio
+import os
+import resource
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import NamedTuple, NoReturn, Protocol
+
+import uvloop
+
+from mailfilter import log
+from mailfilter.config import Settings
+from mailfilter.metrics import Metrics
+
+
+class Status(NamedTuple):
+    metrics: Metrics
+    problems: list[str]
+    untrained: str = ""
+
+
+class Role(Protocol):
+    async def start(self) -> None: ...
+    async def apply(self, settings: Settings) -> None: ...
+    async def status(self) -> Status: ...
+    async def drain(self) -> None: ...
+
+
+def run_process(main: Coroutine[None, None, None]) -> NoReturn:
+    log.capture()
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # the usual 1,024 is less than the connections allowed
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    asyncio.Runner(loop_factory=uvloop.new_event_loop).run(main)
+    os._exit(0)  # a normal exit would wait for a thread that hangs on the database

@@ -1,0 +1,84 @@
+"""What all front ends in one daemon process share."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar, TypeVarTuple
+
+from mailfilter import log
+from mailfilter.config import Settings
+from mailfilter.filter import Filter
+from mailfilter.message import printable
+from mailfilter.metrics import Metrics
+from mailfilter.store.journal import Journal
+from mailfilter.verdict import Envelope, Result
+
+LARGE = 128 * 1024  # bytes; smaller mail is scored sooner than a thread could be woken
+
+Value = TypeVar("Value")
+Arguments = TypeVarTuple("Arguments")
+logger = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.filter = Filter(settings, offline=True)
+        self.journal = Journal(self.filter.store, settings)
+        self.metrics = Metrics()
+        self._database = ThreadPoolExecutor(1, "database")
+        self._scorer = ThreadPoolExecutor(1, "scorer")
+        self._problems: dict[str, str] = {}
+        self.apply(settings)
+
+    def apply(self, settings: Settings) -> None:
+        self.settings = self.filter.settings = self.journal.settings = settings
+        self.hostname = settings.hostname or socket.gethostname()
+
+    async def check(self, raw: bytes, envelope: Envelope) -> Result:
+        started = time.perf_counter()
+        if len(raw) < LARGE:
+            result = self.filter.check(raw, envelope)
+        else:
+            loop = asyncio.get_running_loop()
+            result = await loop.run_in_executor(self._scorer, self.filter.check, raw, envelope)
+        self.metrics.scored_in(time.perf_counter() - started)
+        return result
+
+    def finish(self, result: Result, envelope: Envelope, reply: str, accepted: bool) -> None:
+        """Log, count and journal a message, once its sender has been answered."""
+        recipients = ">,<".join(map(printable, envelope.recipients))
+        reason = f' reason="{result.reason}"' if result.reason else ""
+        log.write(
+            f"id={result.id} client={printable(envelope.client) or '-'} "
+            f"from=<{printable(envelope.sender)}> to=<{recipients}> "
+            f'verdict={result.verdict} score={result.score:.2f}{reason} reply="{printable(reply)}"'
+        )
+        self.metrics.finished(result, accepted)
+        if accepted or result.reject:  # deferred mail comes again
+            self.journal.record(result, envelope)
+
+    async def run(self, function: Callable[[*Arguments], Value], *arguments: *Arguments) -> Value:
+        """Call a blocking function on the database thread."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._database, function, *arguments)
+
+    def reported(self, outcome: str) -> None:
+        self.metrics.count("reports", outcome)
+
+    def next_hop_failed(self) -> None:
+        self.metrics.count("next_hop_failures")
+
+    def set_problem(self, task: str, problem: str | None) -> None:
+        """Note why we cannot do `task`, or that we can. Only a change is logged."""
+        if problem is None:
+            if self._problems.pop(task, None):
+                logger.info("able to %s again", task)
+        elif self._problems.get(task) != (text := f"cannot {task}: {printable(problem)}"):
+            self._problems[task] = text
+            logger.error(text)
+
+    def problems(self) -> list[str]:
+        return list(self._problems.values())
