@@ -2,7 +2,24 @@
 
 from dataclasses import dataclass
 
-from mailfilter.config.schema import DAY, Address, Duration, Endpoint, setting
+from mailfilter.config.policy import canonical
+from mailfilter.config.schema import (
+    DAY,
+    MB,
+    Address,
+    Duration,
+    Endpoint,
+    Party,
+    Refusal,
+    Size,
+    setting,
+)
+
+
+def mailbox(address: str) -> str:
+    """An address in one spelling, without its +extension."""
+    local, at, domain = canonical(address).replace("\\", "").rpartition("@")
+    return (local.partition("+")[0] or local) + at + domain
 
 
 @dataclass(frozen=True)
@@ -13,9 +30,35 @@ class Feedback:
     )
     spam: Address | None = setting("Missed spam is forwarded to this address.", None)
     ham: Address | None = setting("Wrongly flagged mail is forwarded to this address.", None)
+    aliases: dict[Address, tuple[Party, ...]] = setting(
+        "The other addresses at which a reporter gets mail, so that it can be forwarded inline: "
+        "`ann@example.org: [sales@example.org]`. A bare domain stands for a catch-all.",
+        {},
+    )
+    receipts: bool = setting("Tell the reporter by mail what was learned.", True)
+    daily_limit: int = setting(
+        "Messages that one person may report in a day. Further reports are deferred.", 2000, low=1
+    )
+
+    def __post_init__(self) -> None:
+        if self.spam and self.ham and canonical(self.spam) == canonical(self.ham):
+            raise Refusal("ham", "spam and ham need different addresses")
+        for reporter, aliases in self.aliases.items():
+            if any(alias.endswith("@") for alias in aliases):
+                raise Refusal(f"aliases.{reporter}", "write whole addresses or domains")
+
+    def mailboxes_of(self, reporter: str) -> set[str]:
+        """The addresses and catch-all domains whose mail is this reporter's own."""
+        own = mailbox(reporter)
+        listed = (aliases for who, aliases in self.aliases.items() if mailbox(who) == own)
+        return {own, *(mailbox(alias) for aliases in listed for alias in aliases)}
 
 
 @dataclass(frozen=True)
 class Journal:
-    enabled: bool = setting("Keep the text of recent mail, so that it can be reported.", True)
+    enabled: bool = setting(
+        "Keep the text of recent mail. Inline forwards, `history` and the dashboard need it.", True
+    )
     keep: Duration = setting("How long.", 14 * DAY, low=1)
+    max_messages: int = setting("Beyond this many messages, the oldest go early.", 200_000, low=1)
+    max_size: Size = setting("Beyond this size, too.", 1024 * MB, low=1024)

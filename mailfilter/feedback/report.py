@@ -1,0 +1,81 @@
+"""Takes a report apart: who or what sent it, and which messages it carries."""
+
+import re
+from typing import NamedTuple
+
+from mailfilter.feedback import answers, outlook
+from mailfilter.feedback.answers import Answer, RefusedError
+from mailfilter.message import Part, walk
+
+MOST_ATTACHED = 500
+
+_MESSAGES = ("message/rfc822", "message/global")
+_TNEF = b"\x78\x9f\x3e\x22"
+_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?P<message>From |[!-9;-~]+:)")
+_ID = re.compile(r"<([^<>\s]+)>")
+_OUR_ID = re.compile(r"\bid=([0-9a-f]{16})\b")
+
+
+class Report(NamedTuple):
+    attached: list[bytes]  # the outermost messages
+    unreadable: Answer | None  # why a container that may hold a message was not opened
+    references: list[str]  # Message-IDs that the original may have
+    message_id: str
+    automatic: bool  # sent by a program, which wants no receipt
+
+
+def read(raw: bytes) -> Report:
+    top, *parts = walk(raw, into_attached=False)
+    submitted = top.headers.get("auto-submitted", "no").lower()
+    if _is_a_reply_by_machine(top, submitted):
+        raise RefusedError(answers.AUTOMATIC)
+    attached: list[bytes] = []
+    unreadable = None
+    for part in top, *parts:
+        if part.type.startswith("multipart/"):
+            continue
+        content = part.content
+        if content.startswith(_TNEF):
+            unreadable = answers.TNEF
+        elif outlook.is_msg(part, content):
+            if converted := outlook.as_mail(content):
+                attached.append(converted)
+            else:
+                unreadable = answers.MSG
+        elif part.type in _MESSAGES or part.filename.lower().endswith(".eml"):
+            header = _HEADER.match(content)
+            if header or part.type in _MESSAGES:
+                attached.append(content[header.start("message") if header else 0 :])
+    if len(attached) > MOST_ATTACHED:
+        raise RefusedError(answers.TOO_MANY)
+    return Report(
+        attached,
+        unreadable,
+        _references(top),
+        top.headers.get("message-id", ""),
+        not submitted.startswith("no"),
+    )
+
+
+def our_id(raw: bytes) -> str:
+    """The id that we stamped on a message when it passed, or that its sender forged."""
+    found = _OUR_ID.search(next(walk(raw)).headers.get("x-spam-status", ""))
+    return found[1] if found else ""
+
+
+def _is_a_reply_by_machine(top: Part, submitted: str) -> bool:
+    if "resent-from" in top.headers:  # a person redirected it, and these fields are the original's
+        return False
+    return (
+        submitted.startswith(("auto-replied", "auto-notified"))  # RFC 3834, RFC 5436
+        or top.type == "multipart/report"
+        or top.headers.get("precedence", "").lower() == "auto_reply"
+        or not top.headers.keys().isdisjoint(
+            ("x-autoreply", "x-autorespond", "x-failed-recipients")
+        )
+    )
+
+
+def _references(top: Part) -> list[str]:
+    names = "x-forwarded-message-id", "in-reply-to", "references"
+    return [id for name in names for id in _ID.findall(top.headers.get(name, ""))[-1:]]

@@ -1,0 +1,231 @@
+"""The record of recent mail. `record` may be called beside the one thread that does the rest."""
+
+import logging
+import re
+import time
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Table, bindparam, delete, func, select, update
+
+from mailfilter.config import Settings
+from mailfilter.config.feedback import mailbox
+from mailfilter.message import Extract, identity
+from mailfilter.store.database import Database
+from mailfilter.store.journal_index import Index, fingerprints, owners, probes
+from mailfilter.store.journal_queries import WHOLE, Entry, Queries, whole
+from mailfilter.store.journal_tables import entries, lock, state, texts
+from mailfilter.store.reporters import SECRET, redacted
+from mailfilter.store.schema import line
+from mailfilter.verdict import Envelope, Result
+
+__all__ = ["Entry", "Journal"]
+
+BACKLOG = 16_000_000  # characters of mail held while the database is down
+_OVERHEAD = 1000  # what a message weighs in memory besides its text
+_BATCH = 500
+_SHORTLIST = 256
+_PAGE = 16
+
+_PRINTS = (
+    select(entries.c.number, entries.c.fingerprint)
+    .where(entries.c.number > bindparam("after"))
+    .order_by(entries.c.number)
+    .limit(2000)
+)
+_NUMBERED = WHOLE.add_columns(entries.c.number)
+_CANDIDATES = _NUMBERED.where(entries.c.number.in_(bindparam("numbers", expanding=True)))
+
+logger = logging.getLogger(__name__)
+
+
+class _Waiting(NamedTuple):
+    at: float
+    result: Result
+    envelope: Envelope
+    weight: int
+
+
+class Journal(Queries):
+    def __init__(self, store: Database, settings: Settings) -> None:
+        super().__init__(store)
+        self.settings = settings
+        self._index = Index()
+        self._waiting: deque[_Waiting] = deque()
+        # Each counter has one writer, so the two threads need no lock.
+        self._queued = self._flushed = 0
+        self._dropped = self._admitted = 0
+
+    def record(self, result: Result, envelope: Envelope, at: float | None = None) -> None:
+        if not self.settings.journal.enabled:
+            return
+        if self._queued - self._flushed > BACKLOG:
+            self._dropped += 1
+            return
+        weight = _OVERHEAD + sum(map(len, result.extract or ()))
+        self._queued += weight
+        self._waiting.append(_Waiting(time.time() if at is None else at, result, envelope, weight))
+
+    def flush(self) -> None:
+        """Write what was recorded. If that fails, it is kept for the next time."""
+        due = len(self._waiting)
+        while due:
+            batch = [self._waiting[place] for place in range(min(due, _BATCH))]
+            newest = self._write(batch)
+            for _ in batch:
+                self._flushed += self._waiting.popleft().weight
+            due -= len(batch)
+            if self._index.newest and newest - self._index.newest > 4 * _BATCH:
+                self.catch_up()
+        if missed := self._dropped - self._admitted:
+            self._admitted += missed
+            logger.warning("the database fell behind: %d messages are not in the journal", missed)
+
+    def _write(self, batch: Sequence[_Waiting]) -> int:
+        with self._store.writing() as db:
+            extracts = [redacted(each.result.extract or Extract()) for each in batch]
+            prints = fingerprints(extracts, [each.envelope.recipients for each in batch])
+            described = [_describe(*pair) for pair in zip(batch, extracts, strict=True)]
+            packed = [extract.pack() for extract in extracts]
+            newest, written, _ = lock(db)
+            rows = []
+            for number, columns, fingerprint, text in zip(
+                range(newest + 1, newest + 1 + len(batch)), described, prints, packed, strict=True
+            ):
+                rows.append((number, written, *columns, fingerprint))
+                written += len(text) + 2 * len(columns[-2]) + 300  # 300: the other columns
+            _insert(db, entries, rows)
+            _insert(db, texts, list(enumerate(packed, newest + 1)))
+            db.execute(update(state).values(newest=newest + len(batch), written=written))
+        return newest + len(batch)
+
+    def expire(self, now: float) -> None:
+        """Drop what is too old or too much; and everything, if the journal is switched off."""
+        limits = self.settings.journal
+        with self._store.reading() as db:
+            newest, written, _ = db.execute(select(*state.c[1:])).one()
+            oldest = db.scalar(select(func.min(entries.c.number))) or newest + 1
+            kept = select(entries.c.number).where(
+                entries.c.number > newest - (limits.max_messages if limits.enabled else 0),
+                entries.c.written >= written - limits.max_size,
+                entries.c.at >= now - limits.keep,
+            )
+            first_kept = db.scalar(kept.order_by(entries.c.number).limit(1)) or newest + 1
+        for start in range(oldest, first_kept, 4 * _BATCH):  # short transactions let others write
+            with self._store.writing() as db:
+                for table in entries, texts:
+                    db.execute(
+                        delete(table).where(table.c.number < min(start + 4 * _BATCH, first_kept))
+                    )
+        self._index.drop_through(first_kept - 1)
+        if self._index.newest:
+            self.catch_up()
+
+    def matured(self, now: float) -> list[Extract]:
+        """The next batch of delivered mail that people have had time to report.
+
+        Each message is given once, to one caller. Call until nothing is left.
+        """
+        with self._store.writing() as db:
+            newest, _, done = lock(db)
+            young = select(entries.c.number).where(
+                entries.c.number > done, entries.c.at > now - self.settings.model.unreported.after
+            )
+            end = db.scalar(young.order_by(entries.c.number).limit(1)) or newest + 1
+            ripe = _NUMBERED.where(
+                entries.c.number.between(done + 1, end - 1),
+                entries.c.delivered,
+                entries.c.identity != 0,
+            )
+            rows = db.execute(ripe.order_by(entries.c.number).limit(_BATCH)).all()
+            if rows:
+                db.execute(update(state).values(matured=rows[-1][-1]))
+        return [whole(row[:-1])[1] for row in rows]
+
+    def catch_up(self, pages: int | None = None) -> bool:
+        """Index what any process has written. False if `pages` ran out first."""
+        with self._store.reading() as db:
+            if db.scalar(select(state.c.newest)) < self._index.newest:  # a new database
+                self._index = Index()
+            read = iter(lambda: db.execute(_PRINTS, {"after": self._index.newest}).all(), [])
+            done = 0
+            for rows in islice(read, pages):
+                self._index.add(*zip(*rows, strict=True))
+                done += 1
+        return done != pages
+
+    def candidates(
+        self, report: Extract, references: Iterable[str], mailboxes: Collection[str]
+    ) -> Iterator[list[tuple[Entry, Extract]]]:
+        """Pages of the mail to these mailboxes that the report may quote, likeliest first."""
+        shortlist = self._index.shortlist(probes(report, references), mailboxes, _SHORTLIST)
+        for start in range(0, len(shortlist), _PAGE):
+            numbers = shortlist[start : start + _PAGE]
+            with self._store.reading() as db:
+                rows = db.execute(_CANDIDATES, {"numbers": numbers}).all()
+            found = (whole(row[:-1]) for row in sorted(rows, key=lambda r: numbers.index(r[-1])))
+            yield [pair for pair in found if not owners(pair[0].recipients).isdisjoint(mailboxes)]
+
+    def purge(self, address: str) -> int:
+        """Remove every message from or to an address, or that mentions it."""
+        address = address.lower()
+        mention = re.compile(rf"(?<![\w.+-]){re.escape(address)}(?![\w-]|\.\w)")
+        page = (
+            select(entries.c.number, entries.c.folded_addresses, texts.c.extract)
+            .join_from(entries, texts, entries.c.number == texts.c.number)
+            .where(entries.c.number > bindparam("after"))
+            .order_by(entries.c.number)
+            .limit(_BATCH)
+        )
+        purged = after = 0
+        while True:
+            with self._store.reading() as db:
+                rows = db.execute(page, {"after": after}).all()
+            if not rows:
+                return purged
+            after = rows[-1][0]
+            numbers = []
+            for number, addresses, packed in rows:
+                text = "\n".join((addresses, *Extract.unpack(packed))).lower()
+                if address in text and mention.search(text):
+                    numbers.append(number)
+            if numbers:
+                with self._store.writing() as db:
+                    for table in entries, texts:
+                        db.execute(delete(table).where(table.c.number.in_(numbers)))
+            purged += len(numbers)
+
+
+def _describe(waiting: _Waiting, extract: Extract) -> tuple[Any, ...]:
+    """The columns of `entries`, from `id` to `recipients`."""
+    at, result, (client, sender, recipients), _ = waiting
+    sender, author = line(SECRET.sub("", sender)), line(extract.sender)
+    subject = line(extract.subject)
+    recipients = tuple(map(line, recipients))
+    plain = [mailbox(address) for address in (sender, *recipients) if "+" in address]
+    addresses = " ".join(("", client, sender, author.replace("<", " "), *recipients, *plain))
+    return (
+        result.id,
+        at,
+        result.verdict,
+        result.score,
+        result.scored,
+        not result.reject,
+        identity(extract) if result.extract else 0,
+        line(result.reason),
+        line(client),
+        sender,
+        author,
+        subject,
+        line(subject.casefold()),
+        addresses.lower(),
+        "\n".join(recipients),
+    )
+
+
+def _insert(db: Connection, table: Table, rows: list[tuple[Any, ...]]) -> None:
+    """Straight to the driver: binding by name would cost more than the insert."""
+    marks = ",".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(table.c))
+    db.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks})", rows)

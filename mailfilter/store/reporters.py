@@ -1,0 +1,87 @@
+"""What is kept about reporters: their secret addresses, and how much they reported today."""
+
+import re
+import secrets
+from base64 import b32encode
+from hashlib import sha256
+
+from sqlalchemy import Column, Connection, Integer, String, Table, delete, insert, select, update
+
+from mailfilter.config.schema import DAY
+from mailfilter.message import Extract
+from mailfilter.store import journal_tables
+from mailfilter.store.schema import Line, Time, line, metadata
+
+# The extension that makes a feedback address secret. A mistyped one is nearly as secret.
+SECRET = re.compile(r"\+key-([a-z0-9]{16,})", re.IGNORECASE)
+
+keys = Table(
+    "secret_addresses",
+    metadata,
+    Column("digest", String(64), primary_key=True),
+    Column("who", Line, nullable=False),
+    Column("created_at", Time, nullable=False),
+)
+
+rates = Table(
+    "report_rates",
+    metadata,
+    Column("who", Line, primary_key=True),
+    Column("day", Integer, nullable=False),
+    Column("reported", Integer, nullable=False),
+)
+
+
+def redacted(extract: Extract) -> Extract:
+    """The extract without any secret address that it mentions."""
+    if not any("+" in field and SECRET.search(field) for field in extract):
+        return extract
+    return Extract(*(SECRET.sub("", field) for field in extract))
+
+
+def issue(db: Connection, who: str, now: float) -> str:
+    """A new extension for this person, in place of any earlier one. Only its digest is kept."""
+    key = b32encode(secrets.token_bytes(15)).decode().lower()
+    revoke(db, who)
+    db.execute(insert(keys).values(digest=_digest(key), who=line(who), created_at=now))
+    return f"+key-{key}"
+
+
+def revoke(db: Connection, who: str) -> bool:
+    return bool(db.execute(delete(keys).where(keys.c.who == line(who))).rowcount)
+
+
+def holder(db: Connection, key: str) -> str | None:
+    return db.scalar(select(keys.c.who).where(keys.c.digest == _digest(key)))
+
+
+def holders(db: Connection) -> list[tuple[str, float]]:
+    rows = db.execute(select(keys.c.who, keys.c.created_at).order_by(keys.c.who))
+    return [(who, created_at) for who, created_at in rows]
+
+
+def reported_today(db: Connection, who: str, now: float) -> int:
+    today = rates.c.who == line(who), rates.c.day == int(now // DAY)
+    return db.scalar(select(rates.c.reported).where(*today)) or 0
+
+
+def charge(db: Connection, who: str, count: int, limit: int, now: float) -> bool:
+    """Count reported messages against the day's limit, unless they would pass it."""
+    journal_tables.lock(db)
+    total = reported_today(db, who, now) + count
+    if total > limit:
+        return False
+    today = {"day": int(now // DAY), "reported": total}
+    if not db.execute(update(rates).where(rates.c.who == line(who)).values(today)).rowcount:
+        db.execute(insert(rates).values(who=line(who), **today))
+    return True
+
+
+def purge(db: Connection, who: str) -> bool:
+    """Drop all that names this person, and say whether they had a secret address."""
+    db.execute(delete(rates).where(rates.c.who == line(who)))
+    return revoke(db, who)
+
+
+def _digest(key: str) -> str:
+    return sha256(key.lower().encode()).hexdigest()
