@@ -1,5 +1,6 @@
 """The command line: arguments, output and exit codes."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -12,7 +13,10 @@ INTERRUPTED, BROKEN_PIPE = 130, 141  # what a shell reports for SIGINT and SIGPI
 def main() -> NoReturn:
     # We do no linear algebra, and starting a BLAS thread for each core slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    status = run(sys.argv[1:])
+    gc.freeze()  # spares the interpreter's last collections, a tenth of a short command
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:

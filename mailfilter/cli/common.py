@@ -39,8 +39,7 @@ def settings(args: Namespace) -> Settings:
 
 
 def open_filter(args: Namespace) -> closing[Filter]:
-    with as_caller():
-        from mailfilter.filter import Filter
+    from mailfilter.filter import Filter
 
     return closing(Filter(settings(args)))
 

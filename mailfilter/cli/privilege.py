@@ -5,10 +5,12 @@ only where that user could go anyway. Only the effective ids change, so root can
 """
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -37,6 +39,19 @@ def act_as_owner(state_dir: Path) -> None:
             os.setgroups([])
         os.setegid(group)
         os.seteuid(user)
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _ImportAsCaller())
+
+
+class _ImportAsCaller:
+    """Root's Python may be installed where the owner cannot read, as under /root."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        with as_caller():
+            spec = PathFinder.find_spec(name, path, target)
+        if spec and isinstance(spec.loader, SourceFileLoader | ExtensionFileLoader):
+            for step in ("create_module", "exec_module"):
+                setattr(spec.loader, step, as_caller()(getattr(spec.loader, step)))
+        return spec
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from mailfilter.config import values
 from mailfilter.config.document import Mistake, Node, parse
-from mailfilter.config.schema import Refusal
+from mailfilter.config.schema import Endpoint, Refusal
 from mailfilter.config.settings import Settings
 from mailfilter.errors import ConfigError
 
@@ -148,14 +148,17 @@ class _Reader:
                 raise ValueError('write straight quotes (")')
             if kind is None:
                 raise ValueError(f"write {' or '.join(map(str, words))}")
+            if kind is Endpoint and text.startswith("maildir:") and key != "next_hop":
+                raise ValueError("only next_hop can be a Maildir; write host:port or unix:/path")
             return self.bounded(kind, values.read(kind, text, self.folder), bounds)
         except ValueError as problem:
             raise Mistake(node.line, f'{key}: cannot use "{text[:80]}"; {problem}') from None
 
     def table(self, kind: Any, node: Node, key: str, bounds: Mapping[str, Any]) -> dict[Any, Any]:
         name_kind, entry_kind = get_args(kind)
+        example = bounds["doc"].split("`")[1] if "`" in bounds["doc"] else "name: value"
         table = {}
-        for name_node, child in self.pairs(node, key, "name: value"):
+        for name_node, child in self.pairs(node, key, example):
             name = self.value(name_kind, name_node, key, {})
             self.note(f"{key}.{name}", name_node.line)
             table[name] = self.value(entry_kind, child, f"{key}.{name}", bounds)

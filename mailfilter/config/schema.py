@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, NewType
 Size = NewType("Size", int)  # bytes; written "50 MB"
 Duration = NewType("Duration", float)  # seconds; written "14 days"
 Address = NewType("Address", str)  # a mail address, in lower case
+Host = NewType("Host", str)  # a host name, in ASCII
 Network = NewType("Network", str)  # an IP address or a CIDR block
 Party = NewType("Party", str)  # "user@domain", "domain" or "user@", as `canonical` spells it
 

@@ -9,15 +9,20 @@ from mailfilter.config.feedback import Feedback, Journal
 from mailfilter.config.metrics import Metrics
 from mailfilter.config.model import Model
 from mailfilter.config.policy import Policy, Thresholds
-from mailfilter.config.schema import Endpoint, Refusal, setting
+from mailfilter.config.schema import Endpoint, Host, Refusal, setting
 from mailfilter.config.smtp import Limits, Relay, Tls
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    listen: Endpoint | None = setting("Where mail arrives.", Endpoint("127.0.0.1", 10025))
-    next_hop: Endpoint = setting("Where mail goes once it is scored. Required.")
-    hostname: str | None = setting("Our name in greetings; by default this host's.", None)
+    listen: Endpoint | None = setting(
+        "Where mail arrives, by SMTP or, after `lmtp:`, by LMTP.", Endpoint("127.0.0.1", 10025)
+    )
+    next_hop: Endpoint = setting(
+        "Where mail goes once it is scored: `host:port` or `unix:/path` for SMTP, "
+        "either after `lmtp:` for LMTP, or `maildir:/path`."
+    )
+    hostname: Host | None = setting("Our name in greetings; by default this host's.", None)
     state_dir: Path = setting("Holds the model and the journal.", Path("/var/lib/mailfilter"))
     database: str | None = setting("A PostgreSQL or MariaDB URL, in place of SQLite.", None)
     workers: int = setting("Processes that share the listeners.", 1, low=1, high=256)

@@ -9,7 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from mailfilter.config.policy import canonical
-from mailfilter.config.schema import DAY, MB, Address, Duration, Endpoint, Network, Party, Size
+from mailfilter.config.schema import (
+    DAY,
+    MB,
+    Address,
+    Duration,
+    Endpoint,
+    Host,
+    Network,
+    Party,
+    Size,
+)
 
 SIZES = {"GB": 1024 * MB, "MB": MB, "kB": 1024, "bytes": 1}
 DURATIONS = {"days": DAY, "hours": 3600, "minutes": 60, "seconds": 1}
@@ -41,7 +51,7 @@ def endpoint(text: str, folder: Path) -> Endpoint:
 def _socket(text: str, folder: Path) -> Endpoint:
     if text.startswith("unix:"):
         return Endpoint(path=str(path(text[5:].strip(), folder)))
-    if text.startswith("/"):
+    if text.startswith(("/", "~", "./")):
         raise ValueError(f"write unix:{text} for a socket or maildir:{text} for a Maildir")
     host, _, port = text.rpartition(":")
     if host.startswith("[") and host.endswith("]"):
@@ -70,6 +80,12 @@ def _is_ipv6(text: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def host_name(text: str) -> str:
+    if not _is_host(text):
+        raise ValueError("write a host name, such as mx.example.org")
+    return text
 
 
 def boolean(text: str) -> bool:
@@ -109,10 +125,14 @@ def size(text: str) -> int:
 
 
 def duration(text: str) -> float:
-    units = {"": 1, "ms": 0.001, "sec": 1, "min": 60}
+    units = {"ms": 0.001, "sec": 1, "secs": 1, "min": 60, "mins": 60}
     for name, seconds in (DURATIONS | {"weeks": 7 * DAY}).items():
         units |= dict.fromkeys((name, name[:-1], name[0]), seconds)
-    return _quantity(text, units, "write a time, such as 30 seconds, 5 minutes or 14 days")
+    if text == "0":
+        return 0.0
+    return _quantity(
+        text, units, "write a time with a unit, such as 30 seconds, 5 minutes or 14 days"
+    )
 
 
 def network(text: str) -> str:
@@ -159,6 +179,7 @@ _READERS: dict[Any, Callable[[str], Any]] = {
     float: number,
     Size: size,
     Duration: duration,
+    Host: host_name,
     Network: network,
     Address: address,
     Party: party,
