@@ -11,6 +11,7 @@ from mailfilter.verdict import Decision, Envelope
 
 # The Generic Test for Unsolicited Bulk Email, in halves so that this file can be mailed.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*" + "GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+GTUBE_REASON = "GTUBE test message"
 _GTUBE_BYTES = GTUBE.encode()
 
 
@@ -26,7 +27,7 @@ def decide(
     policy = settings.policy
     limits = _most_lenient(settings, envelope.recipients)
     if _GTUBE_BYTES in raw or (extract and (GTUBE in extract.text or GTUBE in extract.hidden)):
-        points, reason = inf, "GTUBE test message"
+        points, reason = inf, GTUBE_REASON
     elif policy.allow and _allowed(policy, envelope):
         return Decision("ham", limits.spam, False, "sender on the allow list")
     elif policy.deny and _denied(policy, envelope, extract):

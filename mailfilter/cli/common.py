@@ -15,6 +15,7 @@ from mailfilter.cli.privilege import act_as_owner, as_caller, read_as_caller
 if TYPE_CHECKING:
     from mailfilter.config import Settings
     from mailfilter.filter import Filter
+    from mailfilter.verdict import Result
 
 __all__ = ["act_as_owner", "as_caller", "read_as_caller"]
 
@@ -107,12 +108,12 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
             bar.close()
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print aligned columns. Cells may hold text from mail; floats get two decimals."""
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], decimals: int = 2) -> None:
+    """Print aligned columns. Cells may hold text from mail."""
     body = list(rows)
     numeric = [isinstance(cell, int | float) for cell in (body[0] if body else headings)]
     lines = [list(headings)] + [
-        [f"{cell:.2f}" if isinstance(cell, float) else safe(str(cell)) for cell in row]
+        [f"{cell:.{decimals}f}" if isinstance(cell, float) else safe(str(cell)) for cell in row]
         for row in body
     ]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
@@ -133,6 +134,11 @@ def print_json(value: object) -> None:
     import json
 
     print(json.dumps(value, default=str))
+
+
+def summary(source: str, result: Result) -> dict[str, Any]:
+    keys = ("verdict", "score", "probability", "required", "scored", "reason")
+    return {key: getattr(result, key) for key in keys} | {"source": source}
 
 
 def moment(text: str) -> float:

@@ -1,7 +1,7 @@
 """Finds the config file and reads it into `Settings`, key by key, by the declared types."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from pathlib import Path
 from types import NoneType, UnionType
@@ -30,20 +30,26 @@ def find(path: Path | None = None) -> Path | None:
     return next((file for file in usual if os.path.lexists(file)), None)
 
 
-def load(path: Path | None) -> Settings:
+def load(path: Path | None, check: Callable[[Settings], None] | None = None) -> Settings:
+    """A ConfigError from `check` gets the file's name too, and the line of a key that opens it."""
     file = find(path)
     if file is None:
         raise ConfigError(
             f"no config file at {SYSTEM_FILE} or {user_file()}; write one with "
             "`mailfilter init`, or name one with --config or MAILFILTER_CONFIG"
         )
+    reader = _Reader(file.absolute().parent)
     try:
-        settings: Settings = _Reader(file.absolute().parent).section(
-            Settings, parse(file), "", None
-        )
+        settings: Settings = reader.section(Settings, parse(file), "", None)
     except Mistake as mistake:
         problem = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(mistake))
         raise ConfigError(f"{file}:{mistake.line}: {problem}") from None
+    try:
+        if check:
+            check(settings)
+    except ConfigError as error:
+        line = reader.line_near(str(error).partition(" ")[0].rstrip(":"))
+        raise ConfigError(f"{file}:{line}: {error}" if line else f"{file}: {error}") from None
     return settings
 
 
@@ -95,10 +101,14 @@ class _Reader:
         try:
             return replace(default, **stated) if isinstance(default, kind) else kind(**stated)
         except Refusal as refusal:
-            near = dotted = prefix + refusal.key
-            while near and near not in self.lines:
-                near = near.rpartition(".")[0]
-            raise Mistake(self.lines.get(near, node.line), f"{dotted}: {refusal}") from None
+            dotted = prefix + refusal.key
+            raise Mistake(self.line_near(dotted) or node.line, f"{dotted}: {refusal}") from None
+
+    def line_near(self, key: str) -> int | None:
+        """Of the key or, if it was left to its default, of the section around it."""
+        while key and key not in self.lines:
+            key = key.rpartition(".")[0]
+        return self.lines.get(key)
 
     def note(self, key: str, line: int) -> None:
         if key in self.lines:

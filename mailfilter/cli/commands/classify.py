@@ -12,8 +12,6 @@ from argparse import ArgumentParser, Namespace
 from mailfilter.cli import common
 from mailfilter.cli.batch import PATH_HELP, Batch
 
-JSON_KEYS = ("verdict", "score", "probability", "required", "scored", "reason")
-
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help=PATH_HELP)
@@ -30,9 +28,7 @@ def run(args: Namespace) -> int:
             results if sys.stdout.isatty() else common.progress(results, "Scoring")
         ):
             if args.json:
-                common.print_json(
-                    {key: getattr(result, key) for key in JSON_KEYS} | {"source": source}
-                )
+                common.print_json(common.summary(source, result))
             else:
                 print(f"{result.verdict}\t{result.score:.6f}\t{common.safe(source)}")
     return batch.status

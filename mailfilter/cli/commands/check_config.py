@@ -1,0 +1,86 @@
+"""Check a config file, refusing all that `serve` would.
+
+It opens no port, so it can run beside the daemon, before a reload.
+
+  mailfilter check-config new.yaml --compare
+"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mailfilter.cli import common
+
+if TYPE_CHECKING:
+    from mailfilter.config import Settings
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "file", nargs="?", type=Path, metavar="FILE", help="in place of the usual config file"
+    )
+    parser.add_argument(
+        "--compare",
+        action="store_true",
+        help="show how many of the journal's verdicts this file's thresholds and policy would change",
+    )
+
+
+def run(args: Namespace) -> None:
+    from mailfilter import config
+    from mailfilter.daemon import preflight
+
+    file = config.find(args.file or args.config)
+    settings = config.load(file, preflight)
+    print(f"{common.safe(str(file))} is valid.")
+    if args.compare:
+        common.act_as_owner(settings.state_dir)
+        _show(_moves(settings))
+
+
+def _moves(settings: Settings) -> Counter[tuple[str, str]]:
+    """How many messages go from each recorded outcome to each new one."""
+    from mailfilter import policy
+    from mailfilter.filter import Filter
+    from mailfilter.message import Extract
+    from mailfilter.store.outcomes import outcomes
+    from mailfilter.verdict import Envelope
+
+    rules = settings.policy
+    sets = [settings.thresholds, *rules.recipients.values()]
+    cuts = {cut for each in sets for cut in vars(each).values() if isinstance(cut, float)}
+    matters = {
+        "client": rules.allow,
+        "sender": rules.allow or rules.deny,
+        "author": rules.deny,
+        "recipients": rules.recipients or settings.thresholds.reject is not None,
+    }
+    with closing(Filter(settings)) as mailfilter:
+        groups = outcomes(mailfilter.store, cuts, [name for name in matters if matters[name]])
+
+    moves: Counter[tuple[str, str]] = Counter()
+    for count, score, scored, verdict, delivered, reason, client, sender, author, to in groups:
+        now = policy.decide(
+            settings,
+            score if scored else None,
+            reason,
+            policy.GTUBE.encode() if reason == policy.GTUBE_REASON else b"",
+            Extract(sender=author) if author else None,
+            Envelope(client, sender, tuple(to.splitlines())),
+        )
+        moves[verdict if delivered else "refused", "refused" if now.reject else now.verdict] += (
+            count
+        )
+    return moves
+
+
+def _show(moves: Counter[tuple[str, str]]) -> None:
+    changes = [(was, now, count) for (was, now), count in moves.most_common() if was != now]
+    changed = sum(count for *_, count in changes)
+    print(f"It would change {changed} of the {moves.total()} verdicts in the journal.")
+    if changes:
+        common.table(("was", "would be", "messages"), changes)

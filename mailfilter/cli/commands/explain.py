@@ -1,0 +1,110 @@
+"""Show the words behind a verdict, by field, with points that add up to the score.
+
+Give a saved message, or the id from its X-Spam-Status header, which is looked up in the
+journal. The points are those of the model as it is now.
+
+  mailfilter explain 5f0c2a9be41d7788
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from mailfilter.cli import common
+from mailfilter.cli.batch import Batch
+from mailfilter.errors import MailfilterError
+
+if TYPE_CHECKING:
+    from mailfilter.bayes.clue import Clue
+    from mailfilter.filter import Filter
+    from mailfilter.message import Extract
+    from mailfilter.store.journal_queries import Entry
+    from mailfilter.verdict import Result
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("message", metavar="FILE|ID", help="a message, - for stdin, or an id")
+    parser.add_argument(
+        "--top",
+        type=common.count,
+        default=8,
+        metavar="N",
+        help="the clues listed for each field; the rest are summed (default: 8; 0 lists all)",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object, with all clues")
+
+
+def run(args: Namespace) -> int:
+    from mailfilter.verdict import Envelope
+
+    id = re.fullmatch(r"(?:id=)?([0-9a-f]{16})", args.message.strip().lower())
+    by_id = id if not os.path.exists(args.message) else None
+    batch = Batch([args.message])
+    with common.open_filter(args) as mailfilter:
+        if by_id:
+            entry, extract = _look_up(mailfilter, by_id[1])
+            envelope = Envelope(entry.client, entry.sender, entry.recipients)
+            _report(args, mailfilter, entry.id, mailfilter.judge(extract, envelope), entry)
+        else:
+            for source, result in batch.map(mailfilter.check, [args.message]):
+                _report(args, mailfilter, source, result, None)
+    return batch.status
+
+
+def _look_up(mailfilter: Filter, id: str) -> tuple[Entry, Extract]:
+    from mailfilter.store.journal_queries import Queries
+
+    if found := Queries(mailfilter.store).get(id):
+        return found
+    raise MailfilterError(
+        f"no message with the id {id} is in the journal, which holds only recent mail that passed "
+        "the daemon; save the message and give its file"
+    )
+
+
+def _report(
+    args: Namespace, mailfilter: Filter, source: str, result: Result, entry: Entry | None
+) -> None:
+    extract = result.extract
+    clues = mailfilter.explain(extract) if extract else []
+    if args.json:
+        then = {key: getattr(entry, key) for key in ("at", "verdict", "score")} if entry else None
+        details = {"on_arrival": then, "clues": [clue._asdict() for clue in clues]}
+        common.print_json(common.summary(source, result) | details)
+        return
+    lines = {"Message": source}
+    if extract:
+        lines |= {"From": extract.sender, "Subject": extract.subject}
+    if entry:
+        lines["Arrived"] = (
+            f"{common.local_time(entry.at)}, as {entry.verdict}, score {entry.score:.2f}"
+        )
+    lines["Verdict"] = f"{result.verdict}, score {result.score:.2f}, spam from {result.required:g}"
+    if result.reason:
+        lines["Reason"] = result.reason
+    for name, text in lines.items():
+        print(f"{name + ':':9}{common.safe(text[:200])}")
+    if clues:
+        print()
+        common.table(
+            ("field", "points", "clue"), [*_rows(clues, args.top), ("score", result.score, "")], 4
+        )
+
+
+def _rows(clues: list[Clue], top: int) -> list[tuple[str, float, str]]:
+    fields: dict[str, list[Clue]] = {}
+    for clue in clues:
+        fields.setdefault(clue.field, []).append(clue)
+    rows = []
+    for field, own in sorted(fields.items(), key=lambda item: -abs(_sum(item[1]))):
+        rows += [(field, clue.points, clue.text[:60]) for clue in own[: top or None]]
+        if rest := top and own[top:]:
+            rows.append((field, _sum(rest), f"({len(rest)} more)"))
+    return rows
+
+
+def _sum(clues: list[Clue]) -> float:
+    return sum(clue.points for clue in clues)

@@ -1,0 +1,25 @@
+"""Show what the filter has learned.
+
+`spam` and `ham` count the distinct messages that people have taught as each.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from mailfilter.cli import common
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(args: Namespace) -> None:
+    with common.open_filter(args) as mailfilter:
+        stats, untrained = mailfilter.stats(), mailfilter.untrained
+    if args.json:
+        common.print_json(stats)
+        return
+    width = max(map(len, stats))
+    for name, value in stats.items():
+        if name == "trained":
+            value = untrained or "yes"
+        print(f"{name.replace('_', ' '):{width}}  {'none' if value is None else value}")
