@@ -1,0 +1,1 @@
+"""Measurements of mailfilter beside other filters. Run `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""How well the filter would have done on mail whose labels are known."""
