@@ -1,0 +1,282 @@
+"""One client's connection, below the level of commands: admission, deadlines, lines and bulk data.
+
+aiosmtpd supplies the streams, STARTTLS and the PROXY parser. Its command loop and DATA reader are
+replaced: they refuse real mail, answer faults with a bounce, and cost more than scoring does.
+"""
+
+import asyncio
+import io
+import logging
+import re
+from collections.abc import Iterable
+
+from aiosmtpd.proxy_protocol import get_proxy
+from aiosmtpd.smtp import SMTP, TLSSetupException
+
+from mailfilter.smtp import peers
+from mailfilter.smtp.listener import Listener
+from mailfilter.smtp.wire import END_OF_DATA, Reply, unstuffed
+
+LONGEST_COMMAND = 4096
+SMALL = 128 * 1024  # bytes; such mail is let in even when large mail has filled the buffers
+SLOWEST_UPLOAD = 500  # bytes a second, on average; as in Postfix
+DRAIN_PATIENCE = 10.0  # seconds that a silent client may delay our shutdown
+
+TOO_BIG = Reply.of(552, "5.3.4 The message is larger than this site accepts")
+NO_ROOM = Reply.of(452, "4.3.1 Too much large mail at once; try again later")
+OUR_FAULT = Reply.of(451, "4.3.0 Local error; try again later")
+SHUTTING_DOWN = Reply.of(421, "4.3.2 Shutting down; try again later")
+
+_CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
+logger = logging.getLogger(__name__)
+
+
+class Channel(SMTP):
+    line_length_limit = 64 * 1024  # the stream hands over a message in pieces of at least this size
+
+    def __init__(self, listener: Listener) -> None:
+        self.listener = listener
+        self.service = listener.service
+        self.limits = self.service.settings.limits
+        self.trusted = False
+        self.working = False  # whether the client waits for us, or we for the client
+        self._uploading = False
+        self._deadline = 0.0
+        self._outbox: list[bytes] = []
+        self._flushed_at = 0.0
+        self._congested = False
+        self._holder = ""
+        self._reserved = 0
+        super().__init__(
+            self,
+            hostname=self.service.hostname,
+            tls_context=listener.tls_context,
+            loop=listener.loop,
+        )
+
+    def __dir__(self) -> Iterable[str]:
+        return ()  # or aiosmtpd inspects every attribute for hooks, on every connection
+
+    # What a subclass decides.
+
+    def expects_proxy_header(self) -> bool:
+        return False
+
+    def greeting(self) -> Reply:
+        raise NotImplementedError
+
+    async def obey(self, verb: str, argument: str) -> None:
+        raise NotImplementedError
+
+    def in_transaction(self) -> bool:
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        raise NotImplementedError
+
+    def overdue(self) -> None:
+        logger.warning("no answer for %s in time", self.client.address)
+
+    # The life of a connection.
+
+    async def _handle_client(self) -> None:
+        self.listener.channels.add(self)
+        try:
+            await self._admit()
+            while self.is_open():
+                if self.listener.draining and not self.in_transaction():
+                    self.say(SHUTTING_DOWN)
+                else:
+                    await self._next_command()
+        except (OSError, asyncio.IncompleteReadError, TLSSetupException):
+            pass  # the client left
+        finally:
+            self.hang_up()
+            self.reset()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        super().connection_lost(error)  # cancels whatever we were waiting for
+        self.listener.channels.discard(self)
+        if holder := self._holder:
+            self._holder = ""
+            self.listener.outsiders[holder] -= 1
+            if not self.listener.outsiders[holder]:
+                del self.listener.outsiders[holder]
+
+    async def _admit(self) -> None:
+        peer, ours = map(self._writer.get_extra_info, ("peername", "sockname"))
+        if peer is None and isinstance(ours, tuple):
+            raise ConnectionResetError
+        self.client = peers.Client(*peers.host_and_port(peer), *peers.host_and_port(ours))
+        if len(self.listener.channels) > self.limits.connections:
+            return self.say(Reply.of(421, "4.3.2 Too many connections; try again later"))
+        if self.expects_proxy_header() and not await self._read_proxy_header():
+            logger.warning("load balancer %s sent no PROXY header for TCP", self.client.address)
+            return self.say(Reply.of(421, "4.7.0 Expected a PROXY header"))
+        self.trusted = peers.is_trusted(self.client.address, self.service.settings.relay.trusted)
+        if not self.trusted:
+            self._holder = peers.holder(self.client.address)
+            self.listener.outsiders[self._holder] += 1
+            if self.listener.outsiders[self._holder] > self.limits.connections_per_client:
+                return self.say(Reply.of(421, "4.7.0 Too many connections from your address"))
+        return self.say(self.greeting())
+
+    async def _read_proxy_header(self) -> bool:
+        header = await get_proxy(self._reader)
+        if not header or not header.src_port:
+            return False
+        self.client = peers.Client(
+            *peers.host_and_port((str(header.src_addr), header.src_port)),
+            *peers.host_and_port((str(header.dst_addr), header.dst_port)),
+        )
+        return True
+
+    async def _next_command(self) -> None:
+        self.wait_for_client()
+        # Replies to pipelined commands go out together (RFC 2920 §3.2), unless they are slow.
+        if b"\n" not in self._unread or self.loop.time() > self._flushed_at + 1:
+            self.flush()
+        if self._congested:
+            await self._writer.drain()
+        try:
+            line = (await self._reader.readuntil()).strip()
+        except asyncio.LimitOverrunError:
+            return self.say(Reply.of(421, "4.5.0 Command line too long"))
+        if len(line) > LONGEST_COMMAND:
+            return self.say(Reply.of(500, "5.5.2 Command line too long"))
+        if _CONTROL.search(line):
+            return self.say(Reply.of(501, "5.5.2 Control character in command"))
+        verb, _, argument = line.decode("utf-8", "surrogateescape").partition(" ")
+        self._work()
+        return await self.obey(verb.upper(), argument.lstrip(" "))
+
+    def eof_received(self) -> bool | None:
+        # aiosmtpd would drop the commands that a half-closing client has already sent.
+        self._reader.feed_eof()
+        return self._tls_protocol is None
+
+    def wind_down(self) -> None:
+        if not self.working and not self.in_transaction():
+            self.say(SHUTTING_DOWN)
+        elif not self.working:
+            self.wait_for_client()
+        self._watch()
+
+    def is_open(self) -> bool:
+        return self.transport is not None and not self.transport.is_closing()
+
+    def hang_up(self) -> None:
+        if self.transport and self.is_open():
+            self.flush()
+            self.transport.close()
+
+    # Output.
+
+    def say(self, reply: Reply) -> None:
+        self._outbox.append(reply.wire)
+        if reply.code in (221, 421):
+            self.hang_up()
+
+    def flush(self) -> None:
+        if self._outbox and self.is_open():
+            self._writer.write(b"".join(self._outbox))
+            self._flushed_at = self.loop.time()
+        self._outbox.clear()
+
+    def pause_writing(self) -> None:
+        self._congested = True
+        super().pause_writing()
+
+    def resume_writing(self) -> None:
+        self._congested = False
+        super().resume_writing()
+
+    # Bulk input.
+
+    @property
+    def _unread(self) -> bytearray:
+        return self._reader._buffer  # type: ignore[attr-defined,no-any-return]
+
+    async def read_message(self) -> bytes | Reply:
+        """Read up to the final dot. A message that we cannot hold gives a refusal instead."""
+        self.flush()
+        self.wait_for_client()
+        self._uploading = True
+        self._unread[:0] = b"\r\n"  # the first line starts a line too, and may be the final dot
+        message = io.BytesIO()
+        refusal, before, size, complete = None, b"", 0, False
+        while not complete:
+            try:
+                chunk = (await self._reader.readuntil(END_OF_DATA))[:-3]
+                complete = True
+            except asyncio.LimitOverrunError as overrun:
+                chunk = await self._reader.readexactly(overrun.consumed)
+            piece = unstuffed(chunk, before)
+            before = chunk[-2:]
+            size += len(piece)
+            if size > self.limits.message_size:
+                refusal = TOO_BIG
+            elif size > SMALL and not refusal and not self._reserve(size):
+                refusal = NO_ROOM
+            if refusal:
+                message.close()
+                self.release()
+                self._uploading = size < 2 * self.limits.message_size  # endless data buys no time
+            else:
+                message.write(piece)
+        self._work()
+        return refusal or message.getvalue()
+
+    def _reserve(self, size: int) -> bool:
+        self.listener.buffered += size - self._reserved
+        self._reserved = size
+        return self.listener.buffered <= max(self.limits.buffered, self.limits.message_size)
+
+    def release(self) -> None:
+        """The message that was read is no longer in memory."""
+        self.listener.buffered -= self._reserved
+        self._reserved = 0
+
+    # Deadlines. Moving one is an assignment; one timer looks in often enough never to be late.
+
+    def data_received(self, data: bytes) -> None:
+        if self._uploading:
+            latest = self.loop.time() + self._patience()
+            self._deadline = min(self._deadline + len(data) / SLOWEST_UPLOAD, latest)
+        self._reader.feed_data(data)
+
+    def wait_for_client(self) -> None:
+        self.working = False
+        self._deadline = self.loop.time() + self._patience()
+
+    def _work(self) -> None:
+        self.working, self._uploading = True, False
+        self.limits = self.service.settings.limits
+        self._deadline = self.loop.time() + self.limits.reply_timeout
+
+    def _patience(self) -> float:
+        timeout = self.limits.client_timeout
+        return min(timeout, DRAIN_PATIENCE) if self.listener.draining else timeout
+
+    def _reset_timeout(self, duration: float | None = None) -> None:
+        self.wait_for_client()
+        self._watch()
+
+    def _watch(self) -> None:
+        if self._timeout_handle:
+            self._timeout_handle.cancel()
+        wait = min(self._deadline - self.loop.time(), self._patience(), self.limits.reply_timeout)
+        self._timeout_handle = self.loop.call_later(max(wait, 0.01), self._timeout_cb)
+
+    def _timeout_cb(self) -> None:
+        if self.loop.time() < self._deadline:
+            return self._watch()
+        if not self.is_open():  # closing would wait for ever on a client that reads nothing
+            return self._writer.transport.abort()
+        if self.working:
+            self.overdue()
+            self.say(Reply.of(421, "4.4.2 The mail system took too long; try again later"))
+        else:
+            self.say(Reply.of(421, "4.4.2 Timed out waiting for you"))
+        self._deadline = self.loop.time() + 1
+        return self._watch()

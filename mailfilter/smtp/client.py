@@ -1,0 +1,131 @@
+"""One connection to the next hop: commands out, replies in, and nothing altered."""
+
+import asyncio
+import ssl
+from collections import deque
+from typing import cast
+
+from mailfilter.errors import MailfilterError
+from mailfilter.smtp.wire import Extensions, Reply, split_reply, stuffed
+
+DEFERRED = Reply.of(451, "4.4.1 The mail system is not available; try again later")
+
+
+class NextHopError(MailfilterError):
+    """The next hop is of no use now. The text is for the log, and `reply` for the sender."""
+
+    def __init__(self, cause: str, reply: Reply = DEFERRED) -> None:
+        super().__init__(cause)
+        self.reply = reply
+
+
+class Connection(asyncio.Protocol):
+    transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self.extensions: Extensions = {}
+        self.greetings = 0  # EHLOs since the last message
+        self.failure = ""  # why no more replies will come
+        self._loop = asyncio.get_running_loop()
+        self._received = b""
+        self._replies: deque[Reply] = deque()
+        self._owed = 1  # the greeting
+        self._congested = False
+        self._waiter: asyncio.Future[None] | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._received += data
+        try:
+            while self._received:
+                reply, self._received = split_reply(self._received)
+                if reply is None:
+                    break
+                # Taken for the answer to a later command, a stray 250 could lose a message.
+                if not self._owed and reply.code < 400:
+                    raise ValueError(f'"{reply}" answers nothing')
+                self._replies.append(reply)
+                self._owed -= 1
+                if self._owed < 0 or reply.code == 421:
+                    self._fail(f'said "{reply}"')
+                    break
+        except ValueError as nonsense:
+            self._replies.clear()
+            self._fail(str(nonsense))
+        self._wake()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.failure = self.failure or "hung up"
+        self._wake()
+
+    def pause_writing(self) -> None:
+        self._congested = True
+
+    def resume_writing(self) -> None:
+        self._congested = False
+        self._wake()
+
+    async def reply(self, expected: int = 2) -> Reply:
+        """The next reply: a refusal, or one whose code starts with the digit `expected`."""
+        while not self._replies:
+            if self.failure:
+                raise NextHopError(self.failure)
+            self._waiter = self._loop.create_future()
+            await self._waiter
+        reply = self._replies.popleft()
+        if reply.code < 400 and reply.code // 100 != expected:
+            self._fail(f'said "{reply}" out of place')
+            raise NextHopError(self.failure)
+        return reply
+
+    async def command(self, line: str, expected: int = 2) -> Reply:
+        if self.failure or self.transport.is_closing():
+            raise NextHopError(self.failure or "hung up")
+        self._owed += 1
+        self.transport.write(line.encode("utf-8", "surrogateescape") + b"\r\n")
+        return await self.reply(expected)
+
+    async def upload(self, message: bytes, replies: int) -> None:
+        """Send a message after 354, unless the next hop gives up first."""
+        chunks = stuffed(message)
+        chunk = next(chunks)
+        for following in chunks:
+            self._write(chunk)
+            chunk = following
+            await asyncio.sleep(0)
+            while self._congested and not self.failure:
+                self._waiter = self._loop.create_future()
+                await self._waiter
+            if self.failure:
+                return
+        self._owed += replies
+        self._write(chunk)
+
+    async def start_tls(self, context: ssl.SSLContext, name: str) -> None:
+        self._received = b""  # it came in the clear (RFC 3207 §4.2)
+        secure = await self._loop.start_tls(self.transport, self, context, server_hostname=name)
+        self.transport = cast(asyncio.Transport, secure)
+
+    def quit(self) -> None:
+        """Between commands, leave politely."""
+        self._write(b"QUIT\r\n")
+        self.failure = "closed"
+        self.transport.close()
+
+    def abort(self) -> None:
+        """Leave at any point. A message without its final dot is not delivered."""
+        self._fail("closed")
+
+    def _write(self, data: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(data)
+
+    def _fail(self, cause: str) -> None:
+        self.failure = self.failure or cause
+        self.transport.abort()
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)

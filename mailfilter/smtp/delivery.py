@@ -1,0 +1,117 @@
+"""One mail transaction at the next hop, in lockstep with the client's."""
+
+from collections.abc import Callable, Sequence
+
+from mailfilter.smtp import peers
+from mailfilter.smtp.client import Connection, NextHopError
+from mailfilter.smtp.maildir import MaildirDelivery
+from mailfilter.smtp.next_hop import NextHop
+from mailfilter.smtp.peers import Client
+from mailfilter.smtp.wire import Extensions, Path, Reply
+
+
+class Delivery:
+    """Refusals are returned as the next hop worded them. All else raises NextHopError."""
+
+    def __init__(
+        self, next_hop: NextHop, client: Client | None, forwarded: Sequence[dict[str, str]]
+    ) -> None:
+        self._next_hop = next_hop
+        self._owner = next_hop.owner(client)
+        self._forwarded = forwarded
+        self._connection: Connection | None = None
+        self._recipients: list[Path] = []
+        self._reusable = True  # MTAs count refusals, and would hold them against the next client
+        self._between_commands = True
+        self.extensions: Extensions = {}
+
+    async def mail(self, sender: Path) -> Reply:
+        self._sender = sender
+        self._connection = self._next_hop.take(self._owner)
+        if self._connection:
+            try:
+                reply = await self._begin(self._connection)
+                if reply.code != 421:
+                    return reply
+            except NextHopError:
+                pass  # it may have died while idle, and has accepted nothing yet
+        self._connection = await self._next_hop.connect(self._owner)
+        return await self._begin(self._connection)
+
+    async def rcpt(self, recipient: Path) -> Reply:
+        reply = await self._command(await self._resume(), f"RCPT {recipient.verbatim}")
+        if reply.ok:
+            self._recipients.append(recipient)
+        return reply
+
+    async def data(self, message: bytes, spam: bool, answer: Callable[[Reply], None]) -> None:
+        """Call `answer` for each accepted recipient, in order, as soon as its fate is known."""
+        connection = await self._resume()
+        reply = await self._command(connection, "DATA", expected=3)
+        answered = 0
+        if reply.code < 400:
+            self._between_commands = False
+            replies = len(self._recipients) if self._next_hop.lmtp else 1
+            await connection.upload(message, replies)
+            while answered < replies:
+                reply = await connection.reply()
+                answer(reply)
+                answered += 1
+            self._between_commands = True
+            if reply.ok and self._reusable:
+                connection.greetings = 0
+                self._next_hop.keep(connection, self._owner)
+                self._connection = None
+        for _ in self._recipients[answered:]:
+            answer(reply)
+
+    def close(self) -> None:
+        """Abandon whatever is unfinished."""
+        if self._connection and self._between_commands:
+            self._connection.quit()
+        elif self._connection:
+            self._connection.abort()
+        self._connection = None
+
+    async def _begin(self, connection: Connection) -> Reply:
+        self.extensions = connection.extensions
+        for attributes in self._forwarded:
+            offered = self.extensions.get("XFORWARD", "")
+            if line := peers.attribute_command("XFORWARD", attributes, offered):
+                await self._command(connection, line)  # for its log only, so it may refuse
+        # We offer SIZE for our own limit's sake, also where the next hop does not know it.
+        sender = self._sender if "SIZE" in self.extensions else self._sender.without("SIZE")
+        return await self._command(connection, f"MAIL {sender.verbatim}")
+
+    async def _resume(self) -> Connection:
+        """The connection; or a new one in the same state, if the next hop tired of waiting."""
+        if self._connection and not self._connection.failure:
+            return self._connection
+        self._connection = connection = await self._next_hop.connect(self._owner)
+        try:
+            replies = [await self._begin(connection)]
+            for recipient in self._recipients:
+                replies.append(await self._command(connection, f"RCPT {recipient.verbatim}"))
+            for reply in replies:
+                if not reply.ok:
+                    raise NextHopError(f'hung up, then refused the same envelope: "{reply}"')
+        except NextHopError:
+            connection.abort()
+            raise
+        return connection
+
+    async def _command(self, connection: Connection, line: str, expected: int = 2) -> Reply:
+        self._between_commands = False
+        reply = await connection.command(line, expected)
+        self._between_commands = True
+        if reply.code >= 400:
+            self._reusable = False
+        return reply
+
+
+def begin(
+    next_hop: NextHop, client: Client | None, forwarded: Sequence[dict[str, str]] = ()
+) -> Delivery | MaildirDelivery:
+    if next_hop.endpoint.protocol == "maildir":
+        return MaildirDelivery(next_hop.endpoint.path)
+    return Delivery(next_hop, client, forwarded)

@@ -1,0 +1,81 @@
+"""Who the client is, and how the next hop is told: PROXY, XCLIENT and XFORWARD. No I/O."""
+
+import re
+import struct
+from functools import lru_cache
+from ipaddress import IPv6Address, ip_address, ip_network
+from typing import Any, NamedTuple
+
+from mailfilter.config.schema import within
+
+LOOPBACK = ("127.0.0.0/8", "::1")
+XFORWARD_ATTRIBUTES = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
+
+
+class Client(NamedTuple):
+    address: str
+    port: int = 0
+    server_address: str = "127.0.0.1"  # what the client connected to
+    server_port: int = 25
+    helo: str = ""
+
+
+def host_and_port(name: Any) -> tuple[str, int]:
+    """Of a socket's name, in one spelling. A Unix socket counts as loopback."""
+    if not isinstance(name, tuple):
+        return "127.0.0.1", 0
+    host = name[0].partition("%")[0]
+    return (str(IPv6Address(host).ipv4_mapped or host) if ":" in host else host), name[1]
+
+
+@lru_cache(maxsize=1024)
+def is_trusted(address: str, networks: tuple[str, ...] = ()) -> bool:
+    return within(address, LOOPBACK + networks)
+
+
+def holder(address: str) -> str:
+    """What connections are counted by. One IPv6 customer has a whole /64."""
+    return str(ip_network((address, 64), strict=False)) if ":" in address else address
+
+
+def proxy_header(client: Client) -> bytes:
+    """Version 2 of HAProxy's PROXY protocol, for a TCP stream."""
+    source, server = ip_address(client.address), ip_address(client.server_address)
+    destination = server.packed if server.version == source.version else bytes(len(source.packed))
+    body = source.packed + destination + struct.pack("!HH", client.port, client.server_port)
+    family = 0x11 if source.version == 4 else 0x21
+    return b"\r\n\r\n\0\r\nQUIT\n" + struct.pack("!BBH", 0x21, family, len(body)) + body
+
+
+def xclient_command(client: Client, offered: str) -> str:
+    attributes = {
+        "ADDR": f"IPV6:{client.address}" if ":" in client.address else client.address,
+        "PORT": str(client.port),
+        # Left out, the name would stay "localhost", which access tables trust.
+        "NAME": "[UNAVAILABLE]",
+    }
+    return attribute_command("XCLIENT", attributes, offered)
+
+
+def attribute_command(verb: str, attributes: dict[str, str], offered: str) -> str:
+    """XCLIENT or XFORWARD with those attributes that the next hop knows; empty if there is none."""
+    known = offered.split()
+    pairs = [f"{name}={value}" for name, value in attributes.items() if name in known]
+    return " ".join([verb, *pairs]) if pairs else ""
+
+
+def xforward_attributes(argument: str) -> dict[str, str] | None:
+    """The attributes of an XFORWARD command, still in xtext, or None if it is malformed."""
+    pairs = [word.partition("=") for word in argument.split()]
+    if pairs and all(name.upper() in XFORWARD_ATTRIBUTES and sign for name, sign, _ in pairs):
+        return {name.upper(): value for name, _, value in pairs}
+    return None
+
+
+@lru_cache(maxsize=1024)
+def forwarded_address(value: str) -> str:
+    """The IP address in XFORWARD's ADDR, or nothing for [UNAVAILABLE]."""
+    try:
+        return str(ip_address(re.sub("(?i)^IPV6:", "", value)))
+    except ValueError:
+        return ""

@@ -1,0 +1,96 @@
+"""SMTP as bytes: replies, extensions, paths and dot-stuffing (RFC 5321). No I/O."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from mailfilter.message import printable
+
+END_OF_DATA = b"\r\n.\r\n"
+CHUNK = 256 * 1024  # bytes of a message handled before other connections get their turn
+LONGEST_REPLY = 64 * 1024
+
+Extensions = Mapping[str, str]  # EHLO keyword to its parameters, in upper case
+
+_REPLY = re.compile(rb"(?:[2-5]\d\d-[^\r\n]*+\r?\n)*+([2-5]\d\d)(?: [^\r\n]*+)?\r?\n")
+_PARTIAL_REPLY = re.compile(rb"(?:[2-5]\d\d-[^\r\n]*+\r?\n)*+(?:[2-5][^\n]*+)?")
+_PATH = re.compile(r' *(?:<((?:[^<>"]++|"(?:[^"\\]|\\.)*+")*+)>|([^<>" ]++))( .*)?')
+_NEEDS_CARE = re.compile(rb"\n(?:\.|(?<!\r\n))")  # a leading dot or a bare LF
+
+
+class Reply(NamedTuple):
+    code: int
+    wire: bytes  # every line, with its code and line end
+
+    @classmethod
+    def of(cls, code: int, text: str) -> "Reply":
+        line = printable(text).encode("ascii", "replace")[:500]  # §4.5.3.1.5
+        return cls(code, b"%d %b\r\n" % (code, line))
+
+    @property
+    def ok(self) -> bool:
+        return self.code < 300
+
+    def __str__(self) -> str:
+        return self.wire.decode(errors="replace").rstrip().replace("\r\n", " ")
+
+
+def split_reply(data: bytes) -> tuple[Reply | None, bytes]:
+    """The first reply, once it is complete, and what follows it. Nonsense is a ValueError."""
+    if match := _REPLY.match(data):
+        wire = match[0].replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+        return Reply(int(match[1]), wire), data[match.end() :]
+    if len(data) > LONGEST_REPLY or not _PARTIAL_REPLY.fullmatch(data):
+        raise ValueError(f"{data[:80]!r} is not an SMTP reply")
+    return None, data
+
+
+@lru_cache(maxsize=8)
+def extensions_in(ehlo: Reply) -> Extensions:
+    lines = ehlo.wire.upper().decode("ascii", "replace").split("\r\n")[1:-1]
+    return {name: rest.strip() for name, _, rest in (line[4:].partition(" ") for line in lines)}
+
+
+class Path(NamedTuple):
+    """The argument of MAIL or RCPT."""
+
+    address: str  # without angle brackets
+    parameters: str
+    verbatim: str  # the whole argument, which is what the next hop gets
+
+    @classmethod
+    def parse(cls, keyword: str, argument: str) -> "Path | None":
+        """Only what could be read in two ways is refused. The rest is the next hop's to judge."""
+        if argument[: len(keyword)].upper() != keyword:
+            return None
+        match = _PATH.fullmatch(argument, len(keyword))
+        return match and cls((match[1] or match[2] or "").strip(), match[3] or "", argument)
+
+    def without(self, parameter: str) -> "Path":
+        kept = re.sub(f"(?i) {parameter}=[^ ]*", "", self.parameters)
+        return Path(self.address, kept, self.verbatim.removesuffix(self.parameters) + kept)
+
+
+def unstuffed(chunk: bytes, before: bytes) -> bytes:
+    """Drop each line's leading dot (§4.5.2). `before` is the two bytes received before `chunk`."""
+    return (before + chunk).replace(b"\r\n.", b"\r\n")[2:]
+
+
+def stuffed(message: bytes) -> Iterator[bytes]:
+    """What follows DATA, in chunks. The last one holds the final dot."""
+    start, before = 0, b"\n"
+    while True:
+        end = start + CHUNK
+        end += message[end - 1 : end + 1] == b"\r\n"
+        chunk = message[start:end]
+        # Postfix ends DATA at a bare-LF dot, so mend line ends before stuffing (§2.3.8).
+        if _NEEDS_CARE.search(chunk):
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n").replace(b"\n.", b"\n..")
+        if before == b"\n" and chunk[:1] == b".":
+            chunk = b"." + chunk
+        start, before = end, chunk[-1:] or before
+        if start >= len(message):
+            yield chunk + (b".\r\n" if before == b"\n" else END_OF_DATA)
+            return
+        yield chunk
