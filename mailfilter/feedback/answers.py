@@ -33,6 +33,11 @@ NO_MATCH = Answer(
     550, f"5.6.0 Nothing was learned: no clear match among your recent mail; {_ATTACH}"
 )
 NO_JOURNAL = Answer(550, f"5.6.0 Nothing was learned: this site keeps no recent mail; {_ATTACH}")
+NOT_ITS_OWN = Answer(
+    550,
+    "5.6.0 Nothing was learned: the report quotes one message and carries another; "
+    "attach the one you mean to a new, empty mail",
+)
 EMPTY = Answer(550, f"5.6.0 Nothing was learned: the attached message is empty; {_ATTACH} again")
 TNEF = Answer(
     550,

@@ -9,9 +9,10 @@ from contextlib import suppress
 from mailfilter import log
 from mailfilter.config.feedback import mailbox
 from mailfilter.errors import StoreError
-from mailfilter.feedback import answers, originals, receipts, report
+from mailfilter.feedback import answers, receipts, report
 from mailfilter.feedback.addresses import target
 from mailfilter.feedback.answers import Answer, RefusedError
+from mailfilter.feedback.originals import Finder
 from mailfilter.feedback.report import Report
 from mailfilter.message import Extract, printable
 from mailfilter.model.records import Outcome
@@ -22,6 +23,7 @@ from mailfilter.verdict import Label
 Send = Callable[[str, str, bytes], Awaitable[object]]
 
 _MOST_RECEIPTS = 100  # on their way at once
+_OTHERS_FLUSH = 0.7  # seconds in which other workers and hosts write their journal entries
 
 logger = logging.getLogger(__name__)
 
@@ -59,8 +61,9 @@ class Desk:
         who, read = sender, None
         try:
             who, label = await self._authorise(sender, recipient, trusted)
-            read = await self._service.run(report.read, raw)
-            taught, outcomes = await self._service.run(self._learn, raw, read, label, who)
+            read = await self._service.run(self._accept, raw, who)
+            taught = await self._find(raw, read, who)
+            outcomes = await self._service.run(self._service.filter.learn, taught, label, who)
         except Exception as error:
             answer = _excuse(error)
             if read and answer.code >= 500:
@@ -89,17 +92,28 @@ class Desk:
         with self._service.filter.store.reading() as db:
             return reporters.holder(db, key)
 
-    def _learn(
-        self, raw: bytes, read: Report, label: Label, who: str
-    ) -> tuple[list[Extract], list[Outcome]]:
-        service = self._service
-        mailboxes = service.settings.feedback.mailboxes_of(who)
-        taught = originals.find(raw, read, mailboxes, service.filter, service.journal)
-        with service.filter.store.writing() as db:
-            limit = service.settings.feedback.daily_limit
-            if not reporters.charge(db, who, len(taught), limit, time.time()):
+    def _accept(self, raw: bytes, who: str) -> Report:
+        """Count the report against its sender's limit, whatever becomes of it."""
+        read = report.read(raw)
+        count, limit = len(read.attached) or 1, self._service.settings.feedback.daily_limit
+        if count > limit:
+            raise RefusedError(answers.TOO_MANY)
+        with self._service.filter.store.writing() as db:
+            if not reporters.charge(db, who, count, limit, time.time()):
                 raise RefusedError(answers.TOO_FAST)
-        return taught, service.filter.learn(taught, label, who)
+        return read
+
+    async def _find(self, raw: bytes, read: Report, who: str) -> list[Extract]:
+        service, settings = self._service, self._service.settings
+        mailboxes = settings.feedback.mailboxes_of(who)
+        finder = Finder(service.journal, service.filter.extract, mailboxes)
+        try:
+            return await service.run(finder.originals, raw, read)
+        except RefusedError:
+            if settings.workers == 1 and not settings.database:
+                raise
+        await asyncio.sleep(_OTHERS_FLUSH)
+        return await service.run(finder.originals, raw, read)
 
     def _conclude(self, who: str, answer: Answer, outcomes: list[Outcome] | None = None) -> Answer:
         failure = "deferred" if answer.code < 500 else "refused"

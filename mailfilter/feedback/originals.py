@@ -1,19 +1,146 @@
-"""Which messages a report is about."""
+"""Which messages a report is about, each as it first arrived where the journal still has it."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
+from email.utils import parsedate_to_datetime
 
-from mailfilter.feedback import answers
+from mailfilter.feedback import answers, inline
+from mailfilter.feedback.alignment import Prose, alignments, letters_of
 from mailfilter.feedback.answers import RefusedError
-from mailfilter.feedback.report import Report
-from mailfilter.filter import Filter
-from mailfilter.message import Extract
-from mailfilter.store.journal import Journal
+from mailfilter.feedback.heading import Headings, names
+from mailfilter.feedback.inline import Forward, Match
+from mailfilter.feedback.report import Report, our_id
+from mailfilter.message import Extract, identity
+from mailfilter.store.journal import Entry, Journal
+from mailfilter.store.journal_index import ADDRESS
 from mailfilter.store.reporters import redacted
 
+_EFFORT = 400_000  # characters of candidates to compare, with a flat charge for each
+_CHARGE = 2000
+_ADDED_IN_DELIVERY = 600  # letters: a banner, a disclaimer
 
-def find(
-    raw: bytes, report: Report, mailboxes: Collection[str], filter: Filter, journal: Journal
-) -> list[Extract]:
-    if not report.attached:
-        raise RefusedError(report.unreadable or answers.NO_MATCH)
-    return [redacted(filter.extract(each)) for each in report.attached]
+
+class Finder:
+    """Sees only one reporter's own mail."""
+
+    def __init__(
+        self, journal: Journal, extract: Callable[[bytes], Extract], mailboxes: Collection[str]
+    ) -> None:
+        self._journal = journal
+        self._extract = extract
+        self._mailboxes = mailboxes
+
+    def originals(self, raw: bytes, report: Report) -> list[Extract]:
+        self._journal.flush()
+        self._journal.catch_up()
+        whole = self._read(raw)
+        if redirected := self._first_arrival(whole, raw):
+            return [redirected]
+        if report.resent:
+            return [_substantial(whole)]
+        attached = [(self._read(each), each) for each in report.attached]
+        if attached and not self._quotes_another(report, whole, [each for each, _ in attached]):
+            found = [self._first_arrival(*pair) or _substantial(pair[0]) for pair in attached]
+            return list({identity(extract): extract for extract in found}.values())
+        if quoted := self._quoted(whole, report.references):
+            return [quoted]
+        if attached:
+            raise RefusedError(answers.NOT_ITS_OWN)
+        kept = self._journal.settings.journal.enabled
+        raise RefusedError(report.unreadable or (answers.NO_MATCH if kept else answers.NO_JOURNAL))
+
+    def _read(self, raw: bytes) -> Extract:
+        return redacted(self._extract(raw))
+
+    def _quoted(self, report: Extract, references: Collection[str]) -> Extract | None:
+        for text in inline.alternatives(report):
+            forward = Forward(report, text, references)
+            matches: list[tuple[Match, Extract]] = []
+            seen = set()
+            effort = _EFFORT
+            shown = report._replace(text=text)
+            for page in self._journal.candidates(shown, references, self._mailboxes):
+                for entry, extract in page:
+                    copy = (
+                        entry.identity,
+                        extract.sender,
+                        extract.message_id.strip("<>") in references,
+                    )
+                    if effort > 0 and copy not in seen:
+                        seen.add(copy)
+                        effort -= len(extract.text)
+                        if match := forward.match(extract):
+                            matches.append((match, extract))
+                    effort -= _CHARGE
+                if effort <= 0 or any(match.perfect for match, _ in matches):
+                    break
+            if matches:
+                return inline.choose(matches)
+        return None
+
+    def _first_arrival(self, copy: Extract, raw: bytes) -> Extract | None:
+        """The journalled message of which this is a copy, perhaps one that a client rebuilt."""
+        references = [copy.message_id.strip("<>")]
+        page = next(self._journal.candidates(copy, references, self._mailboxes), [])
+        id, name = our_id(raw), identity(copy)
+        ranked = [
+            ((entry.identity == name, entry.id == id, _same_id(extract, copy)), extract)
+            for entry, extract in page
+            if entry.identity == name or _is_rebuilt(entry, extract, copy, id)
+        ]
+        return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+    def _quotes_another(self, report: Report, whole: Extract, attached: list[Extract]) -> bool:
+        """Whether this is an inline forward of the message that the attachments came with."""
+        prose = Prose(self._extract(report.own_text).text)
+        headings = Headings(prose, whole)
+        for extract in attached:
+            heading = headings.before(len(prose.text), extract)
+            if not heading or not headings.certain:
+                return False
+            titled = headings.subject_in(heading, extract)
+            if titled is not False and names(heading, extract.sender):
+                return False
+            if titled and not ADDRESS.search(extract.sender):
+                return False
+        return True
+
+
+def _substantial(extract: Extract) -> Extract:
+    if not (extract.subject or extract.text or extract.links or extract.attachments):
+        raise RefusedError(answers.EMPTY)
+    return extract
+
+
+def _same_id(one: Extract, other: Extract) -> bool:
+    return bool(one.message_id) and one.message_id == other.message_id
+
+
+def _is_rebuilt(entry: Entry, original: Extract, copy: Extract, id: str) -> bool:
+    """A link in the header says which message a copy is, and the content must confirm it."""
+    same_sender = ADDRESS.findall(original.sender)[-1:] == ADDRESS.findall(copy.sender)[-1:]
+    dated = _date(original) is not None and _date(original) == _date(copy)
+    if not (entry.id == id or _same_id(original, copy) or (dated and same_sender)):
+        return False
+    if not letters_of(copy.subject).endswith(letters_of(original.subject)):
+        return False
+    if not set(original.attachments.split()) <= set(copy.attachments.split()):
+        return False
+    rebuilt = Prose(copy.text)
+    for prose in map(Prose, inline.alternatives(original)):
+        surplus = _ADDED_IN_DELIVERY if entry.id == id else min(len(prose), _ADDED_IN_DELIVERY)
+        if prose.letters == rebuilt.letters and (prose.letters or entry.id == id):
+            return True
+        for each in alignments(prose, rebuilt):
+            kept = not each.replaced and each.same >= 0.95 * len(prose)
+            if kept and len(rebuilt) - each.same <= surplus:
+                return True
+    return False
+
+
+def _date(extract: Extract) -> float | None:
+    field = re.search("^date:(.*)", extract.headers, re.MULTILINE)
+    try:
+        return parsedate_to_datetime(field[1] if field else "").timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -18,6 +18,8 @@ _OUR_ID = re.compile(r"\bid=([0-9a-f]{16})\b")
 
 class Report(NamedTuple):
     attached: list[bytes]  # the outermost messages
+    own_text: bytes  # a message with only the report's own first text part
+    resent: bool  # redirected, so that the report is itself the original
     unreadable: Answer | None  # why a container that may hold a message was not opened
     references: list[str]  # Message-IDs that the original may have
     message_id: str
@@ -30,7 +32,7 @@ def read(raw: bytes) -> Report:
     if _is_a_reply_by_machine(top, submitted):
         raise RefusedError(answers.AUTOMATIC)
     attached: list[bytes] = []
-    unreadable = None
+    unreadable, own_text = None, b""
     for part in top, *parts:
         if part.type.startswith("multipart/"):
             continue
@@ -46,10 +48,15 @@ def read(raw: bytes) -> Report:
             header = _HEADER.match(content)
             if header or part.type in _MESSAGES:
                 attached.append(content[header.start("message") if header else 0 :])
+        elif part.type in ("text/plain", "text/html") and not (own_text or part.filename):
+            kind = f"Content-Type: {part.type}; charset={part.charset}"
+            own_text = kind.encode(errors="replace") + b"\n\n" + content
     if len(attached) > MOST_ATTACHED:
         raise RefusedError(answers.TOO_MANY)
     return Report(
         attached,
+        own_text,
+        _is_resent(top),
         unreadable,
         _references(top),
         top.headers.get("message-id", ""),
@@ -63,8 +70,12 @@ def our_id(raw: bytes) -> str:
     return found[1] if found else ""
 
 
+def _is_resent(top: Part) -> bool:
+    return "resent-from" in top.headers or "resent-to" in top.headers
+
+
 def _is_a_reply_by_machine(top: Part, submitted: str) -> bool:
-    if "resent-from" in top.headers:  # a person redirected it, and these fields are the original's
+    if _is_resent(top):  # a person redirected it, and these fields are the original's
         return False
     return (
         submitted.startswith(("auto-replied", "auto-notified"))  # RFC 3834, RFC 5436
