@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--compare",
         action="store_true",
-        help="show how many of the journal's verdicts this file's thresholds and policy would change",
+        help="show how many of the journal's verdicts this file would change",
     )
 
 

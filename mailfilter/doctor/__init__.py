@@ -1,0 +1,17 @@
+"""Examines an installation. It sends no mail and changes no lesson."""
+
+from collections.abc import Iterator
+
+from mailfilter.config import Settings
+from mailfilter.doctor import certificate, network, state
+from mailfilter.doctor.finding import Finding, Level
+
+__all__ = ["Finding", "Level", "examine"]
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    """Call it as the daemon's user, to see what the daemon would."""
+    yield from state.examine(settings)
+    yield from network.listeners(settings)
+    yield from network.next_hop(settings)
+    yield from certificate.examine(settings)

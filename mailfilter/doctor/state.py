@@ -1,0 +1,106 @@
+"""The state directory, the database and the model."""
+
+import os
+import pwd
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from shlex import quote
+
+from mailfilter.config import Settings
+from mailfilter.config.schema import MB
+from mailfilter.doctor.finding import Finding, Level, critical, ok, warning
+from mailfilter.errors import MailfilterError
+from mailfilter.filter import Filter
+
+LITTLE_SPACE = 200 * MB
+LOPSIDED = 10  # lessons of one class for each of the other
+OUR_FILES = ("mailfilter.db*", "model.*")
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    folder = _directory(settings.state_dir)
+    yield folder
+    if folder.level is Level.CRITICAL:
+        return
+    try:
+        with closing(Filter(settings)) as mailfilter:
+            yield _database(mailfilter)
+            yield _model(mailfilter)
+    except MailfilterError as error:
+        if settings.database:
+            remedy = "check that the server runs, and the URL and its user's rights"
+        else:
+            remedy = "free the disk or the lock; if it is damaged, move it away and `restore`"
+        yield critical("database", str(error), remedy)
+
+
+def writable(folder: Path) -> bool:
+    """Whether the folder, or else the nearest one above it, can be written."""
+    place = next(each for each in (folder, *folder.parents) if os.path.exists(each))
+    return place.is_dir() and os.access(place, os.R_OK | os.W_OK | os.X_OK, effective_ids=True)
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
+
+
+def _directory(folder: Path) -> Finding:
+    shown = quote(str(folder))
+    if not writable(folder):
+        return critical(
+            "state",
+            f"{folder} is no directory that {user_name(os.geteuid())} can write",
+            "run doctor as root; then let the daemon's user own the directory and reach it",
+        )
+    if not folder.exists():
+        return warning("state", f"{folder} does not exist yet", "start the daemon, or `train`")
+    found = folder.stat()
+    owner = user_name(found.st_uid)
+    for file in (file for pattern in OUR_FILES for file in sorted(folder.glob(pattern))):
+        try:
+            status = file.lstat()
+        except FileNotFoundError:  # SQLite's side files come and go
+            continue
+        if status.st_uid != found.st_uid or status.st_mode & 0o600 != 0o600:
+            return critical(
+                "state",
+                f"{file} belongs to {user_name(status.st_uid)} with mode "
+                f"{status.st_mode & 0o777:o}, in a directory of {owner}",
+                f"give all to the daemon's user: chown -R {owner}: {shown}; chmod -R u+rw {shown}",
+            )
+        if found.st_mode & 0o001 and status.st_mode & 0o004:
+            return warning("state", f"anyone can read {file}", f"chmod 700 {shown}")
+    free = shutil.disk_usage(folder).free
+    if free < LITTLE_SPACE:
+        remedy = "make room, or lower journal.max_size"
+        return warning("state", f"only {free // MB} MB are free for {folder}", remedy)
+    return ok("state", f"{folder} belongs to {owner}, with {free // MB} MB free")
+
+
+def _database(mailfilter: Filter) -> Finding:
+    store = mailfilter.store
+    if store.file and not store.file.exists():
+        if not mailfilter.untrained:
+            return critical("database", f"{store.file} is gone", "`restore` a backup, or `train`")
+        return ok("database", "made with the first lesson or message")
+    store.lessons(limit=1)
+    with store.writing():
+        return ok("database", f"{store.name} can be read and written")
+
+
+def _model(mailfilter: Filter) -> Finding:
+    if mailfilter.untrained:
+        return warning("model", mailfilter.untrained, "mailfilter train --spam JUNK --ham INBOX")
+    stats = mailfilter.stats()
+    spam, ham = stats["spam"], stats["ham"] + stats["unreported"]
+    text = f"knows {spam} spam and {ham} ham"
+    if max(spam, ham) > LOPSIDED * min(spam, ham):
+        scarce = "spam" if spam < ham else "ham"
+        remedy = f"teach it more {scarce}: mailfilter train --{scarce} PATH"
+        return warning("model", f"{text}, which is out of balance", remedy)
+    return ok("model", text)
