@@ -29,10 +29,6 @@ def target(recipient: str, settings: Feedback) -> Target | None:
     return None
 
 
-def secret_address(address: str, extension: str) -> str:
-    return address.replace("@", f"{extension}@")
-
-
 def _is(recipient: str, address: str) -> bool:
     local, _, domain = canonical(_COMMENT.sub("", recipient)).rpartition("@")
     if not local:  # an MTA completes a bare name with its own domain

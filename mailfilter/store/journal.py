@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Table, bindparam, delete, func, select, updat
 
 from mailfilter.config import Settings
 from mailfilter.config.feedback import mailbox
+from mailfilter.errors import StoreError
 from mailfilter.message import Extract, identity
 from mailfilter.store.database import Database
 from mailfilter.store.journal_index import Index, fingerprints, owners, probes
@@ -196,6 +197,16 @@ class Journal(Queries):
                     for table in entries, texts:
                         db.execute(delete(table).where(table.c.number.in_(numbers)))
             purged += len(numbers)
+
+    def scrub(self) -> None:
+        """Empty SQLite's write-ahead log, which still has the pages that deleting overwrote."""
+        if self._store.file:
+            with self._store.reading() as db:
+                db.exec_driver_sql("COMMIT")
+                if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    raise StoreError(
+                        f"{self._store.file}-wal is in use and may still hold the text; repeat this"
+                    )
 
 
 def _describe(waiting: _Waiting, extract: Extract) -> tuple[Any, ...]:

@@ -1,0 +1,31 @@
+"""Remove all that is kept about an address.
+
+That is journalled mail from it, to it or mentioning it; lessons that mention it or that it
+taught; and its secret addresses. Backups and logs are not touched.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from mailfilter.cli import common
+from mailfilter.cli.addresses import address
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("address", type=address, metavar="ADDRESS")
+
+
+def run(args: Namespace) -> None:
+    with common.open_filter(args) as filter:
+        from mailfilter.store import reporters
+        from mailfilter.store.journal import Journal
+
+        journal = Journal(filter.store, filter.settings)
+        with filter.store.writing() as db:
+            revoked = reporters.purge(db, args.address)
+        messages = journal.purge(args.address)
+        lessons = filter.forget(filter.store.mentioning(args.address))
+        print(f"journalled messages removed: {messages}")
+        print(f"lessons undone: {lessons}")
+        if revoked:
+            print("secret addresses revoked")
+        journal.scrub()
