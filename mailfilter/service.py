@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+import signal
 import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from typing import NoReturn, TypeVar, TypeVarTuple
 
 from mailfilter import log
 from mailfilter.config import Settings
+from mailfilter.errors import StoreError
 from mailfilter.filter import Filter
 from mailfilter.message import printable
 from mailfilter.metrics import Metrics
@@ -17,10 +19,20 @@ from mailfilter.store.journal import Journal
 from mailfilter.verdict import Envelope, Result
 
 LARGE = 128 * 1024  # bytes; smaller mail is scored sooner than a thread could be woken
+STALLED_SECONDS = 5.0  # ten times what the worst message takes
+USE_DATABASE = "use the database"
 
 Value = TypeVar("Value")
 Arguments = TypeVarTuple("Arguments")
 logger = logging.getLogger(__name__)
+
+
+class _Stalled(BaseException):
+    """Not an Exception, which the code that it interrupts might catch."""
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise _Stalled
 
 
 class Service:
@@ -29,23 +41,35 @@ class Service:
         self.journal = Journal(self.filter.store, settings)
         self.metrics = Metrics()
         self._database = ThreadPoolExecutor(1, "database")
-        self._scorer = ThreadPoolExecutor(1, "scorer")
+        self._scorer = ThreadPoolExecutor(2, "scorer")  # so that one may stall
         self._problems: dict[str, str] = {}
         self.apply(settings)
+        signal.signal(signal.SIGALRM, _interrupt)
 
     def apply(self, settings: Settings) -> None:
         self.settings = self.filter.settings = self.journal.settings = settings
         self.hostname = settings.hostname or socket.gethostname()
 
     async def check(self, raw: bytes, envelope: Envelope) -> Result:
+        """Answers in time whatever happens: if scoring stalls, the message goes unscored."""
         started = time.perf_counter()
-        if len(raw) < LARGE:
-            result = self.filter.check(raw, envelope)
-        else:
-            loop = asyncio.get_running_loop()
-            result = await loop.run_in_executor(self._scorer, self.filter.check, raw, envelope)
+        try:
+            if len(raw) < LARGE:
+                result = self._check_here(raw, envelope)
+            else:
+                scoring = asyncio.wrap_future(self._scorer.submit(self.filter.check, raw, envelope))
+                result = await asyncio.wait_for(scoring, 4 * STALLED_SECONDS)  # there is a queue
+        except (_Stalled, TimeoutError):
+            result = self.filter.unscored("not scored: it took too long", envelope)
         self.metrics.scored_in(time.perf_counter() - started)
         return result
+
+    def _check_here(self, raw: bytes, envelope: Envelope) -> Result:
+        signal.setitimer(signal.ITIMER_REAL, STALLED_SECONDS)
+        try:
+            return self.filter.check(raw, envelope)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
     def finish(self, result: Result, envelope: Envelope, reply: str, accepted: bool) -> None:
         """Log, count and journal a message, once its sender has been answered."""
@@ -62,8 +86,11 @@ class Service:
 
     async def run(self, function: Callable[[*Arguments], Value], *arguments: *Arguments) -> Value:
         """Call a blocking function on the database thread."""
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._database, function, *arguments)
+        try:
+            return await asyncio.wrap_future(self._database.submit(function, *arguments))
+        except StoreError as error:
+            self.set_problem(USE_DATABASE, str(error))
+            raise
 
     def reported(self, outcome: str) -> None:
         self.metrics.count("reports", outcome)
@@ -79,6 +106,9 @@ class Service:
         elif self._problems.get(task) != (text := f"cannot {task}: {printable(problem)}"):
             self._problems[task] = text
             logger.error(text)
+
+    def cannot(self, task: str) -> bool:
+        return task in self._problems
 
     def problems(self) -> list[str]:
         return list(self._problems.values())

@@ -64,8 +64,10 @@ def preflight(settings: Settings, sockets: Sockets | None = None) -> None:
         }
     else:
         addresses = {name: [each.getsockname() for each in sockets[name]] for name in sockets}
+    if settings.database:
+        load("store:Store")(settings.database, None)  # checks URL and driver, without connecting
     if not any(LISTENERS[name].front_end for name in addresses):
-        raise ConfigError("nothing to listen on: set listen, spamd.listen or milter.listen")
+        raise ConfigError("listen: no mail could arrive; set it, spamd.listen or milter.listen")
     for name in addresses:
         if guard := LISTENERS[name].guard:
             for address in addresses[name]:

@@ -9,7 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mailfilter import __version__
+from mailfilter import __version__, config
 from mailfilter.config import Settings
 from mailfilter.daemon import listeners, systemd
 from mailfilter.daemon.child import Child
@@ -29,22 +29,22 @@ logger = logging.getLogger(__name__)
 
 
 def serve(
-    load_settings: Callable[[], Settings],
+    file: Path | None,
     give_up_root: Callable[[Path], None],
     greet: Callable[[Settings], str] | None = None,
 ) -> NoReturn:
     """Run until SIGTERM or SIGINT. What `greet` returns is printed once mail can be sent."""
-    settings = load_settings()
-    sockets = listeners.open_sockets(settings)
+    file = config.find(file)
+    sockets: Sockets = {}
+    # As the loader's check, so that a refusal names its line.
+    settings = config.load(file, lambda loaded: sockets.update(listeners.open_sockets(loaded)))
     give_up_root(settings.state_dir)
-    run_process(Master(settings, sockets, load_settings).run(greet(settings) if greet else ""))
+    run_process(Master(file, settings, sockets).run(greet(settings) if greet else ""))
 
 
 class Master:
-    def __init__(
-        self, settings: Settings, sockets: Sockets, load_settings: Callable[[], Settings]
-    ) -> None:
-        self.settings, self.sockets, self.load_settings = settings, sockets, load_settings
+    def __init__(self, file: Path | None, settings: Settings, sockets: Sockets) -> None:
+        self.file, self.settings, self.sockets = file, settings, sockets
         self.roles: list[Role] = []
 
     async def run(self, greeting: str) -> None:
@@ -91,9 +91,8 @@ class Master:
 
     async def _reload(self) -> None:
         try:
-            wanted = await asyncio.to_thread(self.load_settings)
+            wanted = await asyncio.to_thread(config.load, self.file, self._check)
             settings, waiting = keep_what_needs_restart(self.settings, wanted)
-            await asyncio.to_thread(listeners.preflight, settings, self.sockets)
             await asyncio.gather(*(role.apply(settings) for role in self.roles))
         except Exception as error:
             unexpected = not isinstance(error, MailfilterError | ValueError)
@@ -104,6 +103,9 @@ class Master:
             logger.warning("reloaded, except what needs a restart: %s", ", ".join(waiting))
         else:
             logger.info("reloaded the settings")
+
+    def _check(self, wanted: Settings) -> None:
+        listeners.preflight(keep_what_needs_restart(self.settings, wanted)[0], self.sockets)
 
     async def _drain(self) -> None:
         if self.settings.workers > 1:  # or our copies would keep new clients waiting

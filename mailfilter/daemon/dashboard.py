@@ -1,0 +1,42 @@
+"""The dashboard's process. It is apart from the mail, and yields the processor to it."""
+
+import logging
+import os
+import socket
+from threading import Thread
+
+from waitress import create_server
+
+from mailfilter.config import Settings
+from mailfilter.daemon.role import Status
+from mailfilter.filter import Filter
+from mailfilter.metrics import Metrics
+from mailfilter.web.app import create_app
+
+
+class Dashboard:
+    def __init__(self, settings: Settings, sockets: list[socket.socket]) -> None:
+        os.nice(10)
+        self.filter = Filter(settings, offline=True)
+        # One thread, because a filter learns in one at a time. Requests then queue by design.
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        self.server = create_server(
+            create_app(self.filter),
+            sockets=sockets,
+            threads=1,
+            ident="",
+            channel_timeout=30,
+            max_request_body_size=16384,
+        )
+
+    async def start(self) -> None:
+        Thread(target=self.server.run, daemon=True).start()
+
+    async def apply(self, settings: Settings) -> None:
+        self.filter.settings = settings
+
+    async def status(self) -> Status:
+        return Status(Metrics(), [])
+
+    async def drain(self) -> None:
+        """A lesson is one transaction, so a request may be cut off at any point."""
