@@ -101,12 +101,18 @@ def _pairs(items: list[Node]) -> tuple[tuple[Node, Node], ...]:
 
 
 def _explained(error: Any, source: bytes) -> Mistake:
+    lines = source.splitlines()
+    for number, line in enumerate(lines[: error.problem_mark.line + 1], 1):
+        if "\N{NO-BREAK SPACE}".encode() in line.partition(b"#")[0]:
+            return Mistake(number, "this line holds a no-break space; type it anew")
     unclosed = any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
     mark = error.context_mark if unclosed else error.problem_mark
-    text = b"".join(source.splitlines()[mark.line : mark.line + 1])
+    text = b"".join(lines[mark.line : mark.line + 1])
     value = text.partition(b": ")[2].strip() or text.strip().removeprefix(b"- ")
     if b"\t" in text:
         advice = "use spaces in place of tabs"
+    elif text.startswith(b"```"):
+        advice = "remove the lines of ``` that were copied with the text"
     elif "escape" in error.problem or "hexdec" in error.problem:
         advice = "put a value with backslashes in 'single quotes'"
     elif value.startswith(tuple(bytes([sign]) for sign in b"*@[{%&!`>|")) or b": " in value:

@@ -39,6 +39,8 @@ def test_every_key_but_next_hop_has_a_default(load):
         ("thresholds.spam: 4", 2, 'did you mean "spam", indented under "thresholds:"?'),
         ("thresholds:\n  colour: 4", 3, "the keys here are unsure, spam, reject"),
         ("thresholds:\n\xa0\xa0spam: 4", 3, "no-break space"),
+        ("workers:\xa01\n\nlisten: null", 2, "no-break space"),
+        ("```", 2, "remove the lines of ```"),
         ("workers: 1\n\nworkers: 2", 4, 'duplicate key "workers"; merge it with the one on line 2'),
         ("thresholds:\n  spam: 4\n  spam: 6", 4, 'duplicate key "thresholds.spam"'),
         ("policy:\n recipients:\n  a.org: {}\n  '@A.org': {}", 5, "duplicate key"),

@@ -1,5 +1,7 @@
 """Print the tab completion script for a shell.
 
+To install it for all users:
+
 mailfilter completion bash > /etc/bash_completion.d/mailfilter
 """
 
