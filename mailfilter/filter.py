@@ -141,7 +141,7 @@ class Filter:
 
     def prepare(self, raw: bytes, label: Label, who: str) -> Lesson:
         """The part of training that needs no database, for worker processes."""
-        return _lesson(self.extract(raw), label, who, time.time(), "unsure")
+        return _lesson(self.extract(raw), label, who, time.time(), was=label)
 
     def learn(
         self, extracts: Sequence[Extract], label: Label, who: str, now: float | None = None

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, insert, inspect, select, update
 
 from mailfilter.bayes import features
 from mailfilter.errors import StoreError
+from mailfilter.store import journal_tables, reporters  # noqa: F401  (they declare tables)
 from mailfilter.store.schema import metadata, state
 
 # STEPS[n] turns format n + 1 into the next. A released step never changes.

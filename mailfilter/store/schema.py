@@ -1,5 +1,8 @@
 """The tables of the model, and column types that mean the same on every engine."""
 
+import re
+from collections.abc import Callable
+
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -27,6 +30,13 @@ Line = String(LINE)  # fill it through `line`
 def line(text: str) -> str:
     """Text as every engine takes it: short, with no NUL and no lone surrogate."""
     return text[:LINE].replace("\0", " ").encode(errors="replace").decode()
+
+
+def mentions(address: str) -> Callable[[str], bool]:
+    """A test for text that holds this whole address, in any case."""
+    folded = address.lower()
+    whole = re.compile(rf"(?<![\w.+-]){re.escape(folded)}(?![\w-]|\.\w)")
+    return lambda text: folded in (lower := text.lower()) and bool(whole.search(lower))
 
 
 # One row. Writers lock it, so that the ledger's sequence is also the order of commits.

@@ -1,11 +1,10 @@
 """The database, with the questions that front ends ask about lessons."""
 
-import re
-
 from mailfilter.message import Extract
 from mailfilter.store import lessons as queries
 from mailfilter.store.database import Database
 from mailfilter.store.lessons import LessonRecord
+from mailfilter.store.schema import mentions
 from mailfilter.verdict import Label
 
 
@@ -28,11 +27,10 @@ class Store(Database):
 
     def mentioning(self, address: str) -> list[int]:
         """The lessons that this address taught, or in which it appears."""
-        whole = re.compile(rf"(?<![\w.+-]){re.escape(address)}(?![\w-]|\.\w)", re.IGNORECASE)
+        mentioned = mentions(address)
         found = {record.identity for record in self.lessons(who=address)}
         with self.reading() as db:
             for identity, _, extract in queries.extracts(db):
-                text = "\n".join(extract)
-                if address.lower() in text.lower() and whole.search(text):
+                if mentioned("\n".join(extract)):
                     found.add(identity)
         return sorted(found)
