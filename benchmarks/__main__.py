@@ -12,7 +12,7 @@ import sys
 import benchmarks
 from mailfilter.errors import MailfilterError
 
-SHARED = {"__main__", "corpora", "markdown", "peers"}
+SHARED = {"__main__", "corpora", "markdown", "peers", "processes"}
 
 
 def isolate() -> None:

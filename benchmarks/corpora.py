@@ -1,6 +1,8 @@
 """Labelled mail for the benchmarks."""
 
 import random
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from mailfilter.errors import MailfilterError
@@ -29,3 +31,11 @@ def shuffled(corpus: Corpus, seed: int = 0) -> Corpus:
     mixed = list(corpus)
     random.Random(seed).shuffle(mixed)
     return mixed
+
+
+def write_mbox(file: Path, messages: Iterable[bytes]) -> Path:
+    with file.open("wb") as mbox:
+        for raw in messages:
+            quoted = re.sub(rb"\n(>*From )", rb"\n>\1", raw) if b"From " in raw else raw
+            mbox.write(b"From sender@example.net Thu Jan  1 00:00:00 2026\n" + quoted + b"\n\n")
+    return file

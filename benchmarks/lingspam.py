@@ -69,7 +69,7 @@ def rows(folder: Path) -> Iterator[list[str]]:
     for name, model in models.items():
         yield ["Texts", name, *wrong(model, train, test, train), ""]
     train, test = sentences(folder)[:4], sentences(folder)[4:]
-    yield ["Sentences", "textbook, presence", *wrong(PRESENCE, train, test, train), "0 of 2"]
+    yield ["Sentences", "textbook, presence", *wrong(PRESENCE, train, test, train), ""]
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def draw(trials: Sequence[Trial], bootstrap: int, thresholds: Thresholds, file: 
 def _histogram(axes: Axes, trials: Sequence[Trial], thresholds: Thresholds) -> None:
     ham, spam = measures.scores(trials, "ham"), measures.scores(trials, "spam")
     # A few extreme scores would squeeze the rest together, so the end bars hold them.
-    low, high = np.quantile(np.concatenate([ham, spam]), [0.01, 0.99])
+    low, high = np.quantile(np.concatenate([ham, spam]), [0.001, 0.999])
     edges = np.linspace(min(low, thresholds.unsure) - 1, max(high, thresholds.spam) + 1, 70)
     for name, scores, colour in ("ham", ham, HAM), ("spam", spam, SPAM):
         shown = scores.clip(edges[0], edges[-1])

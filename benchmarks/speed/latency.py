@@ -1,0 +1,121 @@
+"""How long mail and reports wait, on a site with many lessons and a full journal."""
+
+import asyncio
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from statistics import median
+
+import numpy as np
+import uvloop
+
+from benchmarks.markdown import table
+from benchmarks.speed import clients, samples
+from benchmarks.speed.clients import Smtp
+from benchmarks.speed.lab import Lab, user
+from benchmarks.speed.load import Load
+from benchmarks.speed.throughput import smtp_load
+
+PERCENTILES = [50, 90, 99, 100]
+HEADINGS = ["p50", "p90", "p99", "Longest"]
+REPORTS_A_SECOND = 10
+LONGEST_REBUILD = 120  # seconds
+
+
+def milliseconds(latencies: list[float]) -> list[str]:
+    return [f"{1000 * seconds:.1f} ms" for seconds in np.percentile(latencies, PERCENTILES)]
+
+
+def reports_of(lab: Lab, count: int, wrap: Callable[[bytes], bytes]) -> list[list[bytes]]:
+    """Journalled messages, each reported by its recipient. The next call takes others."""
+    return [
+        clients.smtp(wrap(raw), user(number), [f"{label}@example.org"])
+        for number, (_, label, raw) in lab.unreported(count)
+    ]
+
+
+def reports(lab: Lab) -> None:
+    site = lab.busy
+
+    async def send(requests: list[list[bytes]]) -> tuple[list[float], int]:
+        latencies, refused = [], 0
+        for request in requests:
+            load = Load(Smtp, [request], 1, connections=1)
+            try:
+                await load.drive(site.feedback_port)
+            except* clients.RefusedError:
+                refused += 1
+            latencies += load.latencies
+        return latencies, refused
+
+    def rows() -> Iterator[list[object]]:
+        for wrap in samples.attached, samples.inline:
+            latencies, refused = uvloop.run(send(reports_of(lab, lab.many(60), wrap)))
+            yield [wrap.__name__, len(latencies), refused, *milliseconds(latencies)]
+
+    with lab.busy_daemon():
+        table(f"One report, {lab.busyness}", ["Forwarded", "Learned", "Refused", *HEADINGS], rows())
+
+
+def start(lab: Lab) -> None:
+    def once() -> tuple[float, float, float]:
+        site, started = lab.busy, time.perf_counter()
+        with site.serving() as daemon:
+            Load(Smtp, [clients.smtp(lab.mail[0])], 1, connections=1).run(daemon.port)
+            return time.perf_counter() - started, daemon.cpu(), daemon.memory()
+
+    wall, cpu, memory = map(median, zip(*(once() for _ in range(3)), strict=True))
+    table(
+        f"From starting the daemon to its first message, {lab.busyness}",
+        ["Wall", "CPU", "PSS"],
+        [[f"{wall:.2f} s", f"{cpu:.2f} s", f"{memory / 1e6:.0f} MB"]],
+    )
+
+
+def latency(lab: Lab) -> None:
+    site, full = lab.busy, smtp_load(lab, 4000)
+
+    def row(name: str, load: Load) -> list[str]:
+        added = np.percentile(load.latencies, 99) - np.percentile(direct.latencies, 99)
+        cells = [name, f"{len(load.latencies):,}", *milliseconds(load.latencies)]
+        return [*cells, f"{1000 * added:.1f} ms", f"{daemon.memory() / 1e6:.0f} MB"]
+
+    async def with_reports(load: Load) -> None:
+        requests = reports_of(lab, lab.many(100), samples.attached)
+        teaching = Load(Smtp, requests, len(requests), connections=1, rate=REPORTS_A_SECOND)
+        teaching.finished = lambda: len(load.latencies) == load.count
+        await asyncio.gather(load.drive(site.port), teaching.drive(site.feedback_port))
+
+    async def with_rebuild(load: Load) -> None:
+        ended = asyncio.Event()
+        load.count, load.finished = round(LONGEST_REBUILD * rate), ended.is_set
+        sending = asyncio.create_task(load.drive(site.port))
+        rebuild = site.command("rebuild")
+        await asyncio.to_thread(subprocess.run, rebuild, check=True, capture_output=True)
+        await asyncio.sleep(1.5)  # the daemon now takes up the new model
+        ended.set()
+        await sending
+
+    def rows() -> Iterator[list[str]]:
+        yield row("Straight to the next hop", direct)
+        (quiet := replace(half)).run(site.port)
+        yield row("Through mailfilter", quiet)
+        for name, disturb in (
+            (f"While {REPORTS_A_SECOND} reports a second are learned", with_reports),
+            ("While the model is rebuilt", with_rebuild),
+        ):
+            uvloop.run(disturb(load := replace(half)))
+            yield row(name, load)
+
+    with lab.busy_daemon() as daemon:
+        started = time.perf_counter()
+        full.run(site.port)
+        rate = full.count / (time.perf_counter() - started) / 2
+        half = replace(full, count=lab.many(round(6 * rate)), rate=rate)
+        (direct := replace(half)).run(lab.sink.port)
+        table(
+            f"A whole transaction at half load ({rate:,.0f} messages a second), {lab.busyness}",
+            ["Route", "Messages", *HEADINGS, "Added at p99", "Daemon's PSS"],
+            rows(),
+        )

@@ -1,0 +1,141 @@
+"""Servers at full load: what a message costs over all of their processes."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.markdown import table
+from benchmarks.peers.rspamd import MILTER
+from benchmarks.processes import Server, free_port
+from benchmarks.speed import clients
+from benchmarks.speed.clients import Client, Milter, Smtp
+from benchmarks.speed.lab import Lab, user
+from benchmarks.speed.load import CONNECTIONS, Load
+from benchmarks.speed.samples import Writer
+
+SETTLE = 0.7  # seconds, for work that a server puts off, such as writing its journal
+
+
+class Run(NamedTuple):
+    cpu: float  # seconds a message
+    rate: float
+    latencies: list[float]
+    memory: float
+    peak: float
+
+
+def measure(lab: Lab, server: Server, load: Load, checked: bool = True) -> Run:
+    replace(load, count=max(load.count // 20, load.connections)).run(server.port)  # warm up
+    time.sleep(SETTLE)
+    load = replace(load)
+    cpu, relayed, started = server.cpu(), lab.sink.scored.value, time.perf_counter()
+    load.run(server.port)
+    wall, memory = time.perf_counter() - started, server.memory()
+    time.sleep(SETTLE)
+    scored = load.scored + lab.sink.scored.value - relayed
+    if checked and scored < load.count / 2:  # rspamd is silent when it is unsure
+        raise RuntimeError(f"only {scored} of {load.count} messages were scored")
+    each = max(server.cpu() - cpu, 0.01) / load.count  # the kernel counts in hundredths
+    return Run(each, load.count / wall, load.latencies, memory, server.peak())
+
+
+def compare(title: str, ours: dict[str, Run], peers: dict[str, Run]) -> None:
+    def row(name: str, run: Run) -> list[str]:
+        median, p99 = 1000 * np.percentile(run.latencies, [50, 99])
+        cells = [name, f"{1e6 * run.cpu:,.0f} µs", f"{run.rate:,.0f}"]
+        cells += [
+            f"{median:.1f} / {p99:.1f} ms",
+            f"{run.memory / 1e6:.0f} / {run.peak / 1e6:.0f} MB",
+        ]
+        ratios = (f"{p.cpu / run.cpu:.1f} / {run.rate / p.rate:.1f}" for p in peers.values())
+        return cells + [ratio if name in ours else "" for ratio in ratios]
+
+    headings = ["Server", "CPU a message", "Messages a second", "p50 / p99", "PSS / peak RSS"]
+    headings += [f"Times better than {peer.split(',')[0]}: CPU / wall" for peer in peers]
+    table(title, headings, (row(*entry) for entry in (ours | peers).items()))
+
+
+def smtp_load(lab: Lab, count: int, reconnect: bool = False) -> Load:
+    return Load(Smtp, [clients.smtp(raw) for raw in lab.mail], lab.many(count), reconnect)
+
+
+def smtp(lab: Lab) -> None:
+    with lab.trained.serving() as daemon:
+        ours = {
+            "mailfilter": measure(lab, daemon, smtp_load(lab, 12_000)),
+            "mailfilter, a connection a message": measure(lab, daemon, smtp_load(lab, 6000, True)),
+        }
+    with lab.rspamd() as server:
+        scans = Load(Client, list(map(clients.rspamd, lab.mail)), lab.many(3000), reconnect=True)
+        peers = {"rspamd, the scan alone over HTTP": measure(lab, server, scans)}
+    with lab.spamassassin.spampd(CONNECTIONS, lab.sink.port) as server:
+        peers["spampd"] = measure(lab, server, smtp_load(lab, 500))
+    compare("SMTP in to SMTP out", ours, peers)
+
+
+def spamd(lab: Lab) -> None:
+    load = Load(Client, list(map(clients.spamd, lab.mail)), lab.many(6000), reconnect=True)
+    port = free_port()
+    with lab.trained.serving(spamd={"listen": f"127.0.0.1:{port}"}) as daemon:
+        ours = measure(lab, daemon._replace(port=port), load)
+    with lab.spamassassin.spamd(CONNECTIONS) as server:
+        theirs = measure(lab, server, replace(load, count=lab.many(500)))
+    compare("The spamd protocol", {"mailfilter": ours}, {"SpamAssassin": theirs})
+
+
+def milter(lab: Lab) -> None:
+    load = Load(Milter, list(map(clients.milter, lab.mail)), lab.many(3000), reconnect=True)
+    port = free_port()
+    with lab.trained.serving(milter={"listen": f"127.0.0.1:{port}"}) as daemon:
+        ours = measure(lab, daemon._replace(port=port), replace(load, count=2 * load.count))
+    with lab.rspamd(MILTER) as server:
+        theirs = measure(lab, server, load)
+    compare("The milter protocol, a connection a message", {"mailfilter": ours}, {"rspamd": theirs})
+
+
+def workers(lab: Lab) -> None:
+    def run(count: int) -> Run:
+        with lab.trained.serving(workers=count) as daemon:
+            return measure(lab, daemon, smtp_load(lab, 12_000))
+
+    title = "Workers, on the same cores as the load and the next hop"
+    compare(title, {"two workers": run(2)}, {"one worker": run(1)})
+
+
+def shapes(lab: Lab) -> None:
+    writer = Writer(lab.corpus)
+    kinds = [  # with their size in kB, and how many are sent
+        ("Note", writer.note, 1, 4000),
+        ("Plain text", writer.note, 100, 300),
+        ("Plain text", writer.note, 1000, 80),
+        ("Chinese text", writer.chinese, 3, 2000),
+        ("Chinese text", writer.chinese, 30, 400),
+        ("HTML newsletter", writer.newsletter, 100, 300),
+        ("HTML newsletter", writer.newsletter, 1000, 80),
+        ("Attachment", writer.attachment, 1000, 160),
+        ("Attachment", writer.attachment, 10_000, 24),
+    ]
+
+    def row(name: str, count: int, mail: list[bytes], recipients: int = 1) -> list[str]:
+        to = list(map(user, range(recipients)))
+        load = Load(Smtp, [clients.smtp(raw, to=to) for raw in mail], lab.many(count))
+        with lab.trained.serving() as daemon:
+            ours = measure(lab, daemon, load)
+        scans = list(map(clients.rspamd, mail))
+        scan = Load(Client, scans, max(load.count // 10, 8), reconnect=True)
+        theirs = measure(lab, peer, scan, checked=False)  # it is often silent on made-up mail
+        costs = [f"{1000 * run.cpu:.2f} ms" for run in (ours, theirs)]
+        return [name, *costs, f"{theirs.cpu / ours.cpu:.1f}", f"{ours.peak / 1e6:.0f} MB"]
+
+    def rows() -> Iterator[list[str]]:
+        for name, write, size, count in kinds:
+            yield row(f"{name}, {size:,} kB", count, [write(1000 * size) for _ in range(8)])
+        for recipients in 10, 100:
+            yield row(f"{recipients} recipients", 20_000 // recipients, lab.mail, recipients)
+
+    with lab.rspamd() as peer:
+        headings = ["Mail", "CPU a message", "rspamd's scan", "Times less", "Our peak RSS"]
+        table("Other shapes of mail, SMTP in to SMTP out", headings, rows())
