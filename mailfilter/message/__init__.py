@@ -1,9 +1,22 @@
 """Bytes to an Extract, and the header splice. No I/O, and no input raises."""
 
 from mailfilter.message.extraction import extract
+from mailfilter.message.header import find_blank_line, split_from_line
 from mailfilter.message.mime import Part, walk
 from mailfilter.message.record import Extract, identity
-from mailfilter.message.splice import stamp, untagged
+from mailfilter.message.splice import is_verdict_field, stamp, untagged
 from mailfilter.message.text import printable
 
-__all__ = ["Extract", "Part", "extract", "identity", "printable", "stamp", "untagged", "walk"]
+__all__ = [
+    "Extract",
+    "Part",
+    "extract",
+    "find_blank_line",
+    "identity",
+    "is_verdict_field",
+    "printable",
+    "split_from_line",
+    "stamp",
+    "untagged",
+    "walk",
+]

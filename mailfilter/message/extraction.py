@@ -1,45 +1,182 @@
 """A message's bytes to its Extract."""
 
-import html
 import re
-import zlib
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import filterfalse
 
+from mailfilter.message import body
 from mailfilter.message.header import readable
-from mailfilter.message.mime import walk
-from mailfilter.message.record import Extract
-from mailfilter.message.text import decode
+from mailfilter.message.markup import render
+from mailfilter.message.mime import Part, parse
+from mailfilter.message.record import MAX_TEXT, Extract, digest
+from mailfilter.message.text import tidy
 
-_LEFT_OUT = re.compile(
-    r"subject$|x-spam|status$|x-status|x-uid|x-keywords|delivered-to|return-path|x-original-to|x-mozilla|resent-"
+MAX_SOURCE = 256 * 1024  # bytes of plain text and HTML that are read
+MAX_LINE = 1000  # characters of a header field or a link
+MAX_HEADERS = 16_000
+MAX_OTHER = 8000  # characters in each of the remaining fields
+
+# What delivery, mail readers and other filters add. It is in stored mail and not in arriving
+# mail, and often gives the label away.
+_ADDED_LATER = re.compile(
+    r"""(?: status | lines | content-length | delivery-date | envelope-to
+          | (?:old-|x-)?return-path | (?:x-)?delivered-to | old-subject ) $
+      | resent- | .*(?:spam|junk|phish|virus|mailscanner)
+      | x-(?: status | uid | keywords | label | imap | original-to | envelope- | mailbox-line
+            | mozilla- | account-key | evolution | gmail-labels | gm-(?:thrid|labels|msgid)
+            | sieve | fetchmail | getmail | resolved-to | folder | mailfilter | bogosity | crm114
+            | amavis | quarantine | sa-exim | scanned-by | barracuda | proofpoint | ironport
+            | forefront | ms-exchange-organization- | pyzor | razor | dcc- | text-classification )
+    """,
+    re.X,
 )
-_TAG = re.compile(r"<([a-zA-Z/!][^<>]*)>")
-_LINK = re.compile(r"https?://[^\s<>\"']+")
+_URL_REST = r"""[^\s<>"\]\u3000-\u303f\uff00-\uffef]*"""
+_URL = re.compile(rf"://{_URL_REST}")  # a literal start is found ten times as fast as a scheme
+_WWW = re.compile(rf"www\.(?<![/\w.]www\.){_URL_REST}")
+_ZERO_WIDTH = re.compile("[\0\xad\u034f\u200b-\u200f\u2060\u2800\ufeff]+")
 
 
 def extract(raw: bytes) -> Extract:
-    parts = list(walk(raw))
-    top = parts[0]
-    text, links, markup, digests = [], [], [], []
-    for part in parts:
-        if part.type.startswith("text/"):
-            content = decode(part.content[:200_000], part.charset).replace("\r", "")
-            links += _LINK.findall(content)
-            if part.type == "text/html":
-                markup += _TAG.findall(content)
-                content = html.unescape(_TAG.sub(" ", content))
-            text.append(content.strip())
-        elif not part.type.startswith(("multipart/", "message/")):
-            digests.append(f"{zlib.crc32(part.content):08x}")
+    message = parse(raw)
+    parts = list(message.walk())
+    charset = message.charset or next((part.charset for part in parts if part.charset), "")
+    content = _Content(message)
+    headers = [
+        f"{name}: {value if value.isascii() and '=?' not in value else readable(value, charset)}"
+        for name, value in message.fields
+        if _counts(name)
+    ]
+    field = message.headers.get
     return Extract(
-        subject=readable(top.headers.get("subject", ""))[:1000],
-        sender=readable(top.headers.get("from", ""))[:1000],
-        headers="\n".join(f"{n}: {readable(v)}" for n, v in top.fields if not _LEFT_OUT.match(n))[
-            :16000
-        ],
-        text="\n".join(text)[:32000],
-        links="\n".join(links)[:8000],
-        markup="\n".join(markup)[:8000],
-        parts="\n".join(f"{p.type} {p.charset} {p.encoding} {p.filename}" for p in parts)[:4000],
-        attachments="\n".join(digests),
-        message_id=top.headers.get("message-id", "")[:1000],
+        readable(field("subject", ""), charset)[:MAX_LINE],
+        readable(field("from", ""), charset)[:MAX_LINE],
+        "\n".join(headers)[:MAX_HEADERS],
+        content.text,
+        content.hidden,
+        _lines(content.links),
+        _lines(content.markup),
+        _lines([f"{p.type} {p.charset} {p.encoding} {p.filename}".rstrip() for p in parts]),
+        _lines(content.digests),
+        readable(field("message-id", ""))[:MAX_LINE],
     )
+
+
+@lru_cache(1024)
+def _counts(name: str) -> bool:
+    return name != "subject" and not _ADDED_LATER.match(name)
+
+
+def _lines(lines: list[str]) -> str:
+    joined = "\n".join(lines)
+    if len(joined) > MAX_LINE:
+        joined = "\n".join([line[:MAX_LINE] for line in dict.fromkeys(lines)])
+    return joined[:MAX_OTHER]
+
+
+class _Content:
+    """What the leaves of the MIME tree hold."""
+
+    def __init__(self, message: Part) -> None:
+        self.links: list[str] = []
+        self.markup: list[str] = []
+        self.digests: list[str] = []
+        shown, passed_over = self._choose(message)
+        rooms = _shares([part.size for part in shown + passed_over], MAX_SOURCE)
+        texts, hidden = [], []
+        for part, room in zip(shown, rooms, strict=False):
+            text = body.source(part, room)
+            if part.type == "text/html":
+                text, unseen, links, markup = render(text)
+                hidden.append(unseen)
+                self.links += links
+                self.markup += markup
+            texts.append(_compact(text))
+        self.text = _fit(texts, MAX_TEXT)
+        self.links += _links(self.text)
+        if len(self.text) >= MAX_TEXT:
+            self.digests += [digest(part.content) for part in shown if not part.is_attachment]
+        others = [
+            _beyond(self.text, part, room)
+            for part, room in zip(passed_over, rooms[len(shown) :], strict=True)
+        ]
+        self.hidden = _fit(others + hidden, MAX_OTHER)
+
+    def _choose(self, message: Part) -> tuple[list[Part], list[Part]]:
+        """The text parts that are shown, and those of other alternatives. Digest the rest."""
+        inline, attached, passed_over = [], [], []
+        for part, is_shown in _leaves(message, True):
+            # A container without children has lost its boundary, or lies beyond the limits.
+            is_text = part.type.startswith(("text/", "multipart/", "message/"))
+            if not is_text or part.is_attachment:
+                self.digests.append(digest(part.content))
+                if is_text:
+                    attached.append(part)
+            else:
+                (inline if is_shown else passed_over).append(part)
+        if any(part.size > 4 for part in inline):
+            # A long attachment is data, and would drown the message that it came with.
+            attached = [part for part in attached if len(part.content) <= MAX_TEXT]
+        return inline + attached, passed_over
+
+
+def _leaves(part: Part, is_shown: bool) -> Iterator[tuple[Part, bool]]:
+    if not part.children:
+        yield part, is_shown
+        return
+    chosen = None
+    if part.type == "multipart/alternative":
+        chosen = max(reversed(part.children), key=_richness)
+    for child in part.children:
+        yield from _leaves(child, is_shown and chosen in (None, child))
+
+
+def _richness(alternative: Part) -> int:
+    """Readers show the last HTML alternative, or else the last plain one."""
+    if alternative.children:
+        return max(map(_richness, alternative.children))
+    return {"text/html": 2, "text/plain": 1}.get(alternative.type, 0)
+
+
+def _beyond(shown: str, alternative: Part, room: int) -> str:
+    """An alternative that tells another story; of one that tells the same, the extra words."""
+    text = body.source(alternative, room)
+    text = render(text).text if alternative.type == "text/html" else _compact(text)
+    words = text.split()
+    extra = list(filterfalse(set(shown.split()).__contains__, words))
+    return text if 2 * len(extra) > len(words) else " ".join(extra)
+
+
+def _links(text: str) -> list[str]:
+    links = _WWW.findall(text) if "www." in text else []
+    for found in _URL.finditer(text):
+        before = text[max(found.start() - 5, 0) : found.start()].lower()
+        if before.endswith(("http", "https", "ftp")):
+            scheme = "https" if before == "https" else "ftp" if before.endswith("ftp") else "http"
+            links.append(scheme + found[0])
+    return [link.rstrip(".,;:!?)'") for link in links]
+
+
+def _compact(text: str) -> str:
+    return tidy(_ZERO_WIDTH.sub("", text)) if len(text) > MAX_TEXT // 2 else text.strip()
+
+
+def _fit(texts: list[str], room: int) -> str:
+    """Join texts, cutting the longest, so that none pushes out those behind it."""
+    texts = list(filter(None, texts))
+    joined = "\n".join(texts)
+    if len(joined) <= room:
+        return joined
+    shares = _shares(list(map(len, texts)), room)
+    return "\n".join(text[:share] for text, share in zip(texts, shares, strict=True))
+
+
+def _shares(sizes: list[int], room: int) -> list[int]:
+    """Divide `room` evenly, but for what the small do not need."""
+    if sum(sizes) <= room:
+        return [room] * len(sizes)
+    shares = [0] * len(sizes)
+    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        shares[index] = room // (len(sizes) - done)
+        room -= min(sizes[index], shares[index])
+    return shares

@@ -1,37 +1,134 @@
-"""Header fields: where they end, their encoded words and their parameters."""
+"""Header blocks: where they end, their fields, encoded words and parameters."""
 
 import re
-from binascii import a2b_base64, a2b_qp
+from binascii import a2b_qp
+from codecs import BOM_UTF8
+from itertools import groupby
+from operator import itemgetter
 
 from mailfilter.message.text import decode
+from mailfilter.message.transfer import unbase64
 
-_FIELD = re.compile(rb"^([!-9;-~]+)[ \t]*:[ \t]*(.*(?:\n[ \t].*)*)", re.M)
-_WORD = re.compile(r"=\?([^?\s]+)\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?")
-_PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*(?:"([^"]*)|([^;\s]*))')
+MAX_HEADER = 128 * 1024  # of a longer block, both ends are read
+MAX_FIELD = 4096
 
-
-def fields(block: bytes) -> list[tuple[str, str]]:
-    return [
-        (name.decode().lower(), " ".join(value.decode(errors="replace").split()))
-        for name, value in _FIELD.findall(block)
-    ]
-
-
-def readable(value: str) -> str:
-    return " ".join(_WORD.sub(_word, value).split())
-
-
-def _word(match: re.Match[str]) -> str:
-    data = match[3].encode()
-    return decode(unbase64(data) if match[2] in "bB" else a2b_qp(data, header=True), match[1])
+_WINDOW = 4096
+_FROM_LINE = re.compile(rb">?From (?![ \t]{0,80}:)")
+_FIELD = re.compile(rf"\n([!-9;-~]{{1,100}}+) *+: *+(.{{0,{MAX_FIELD}}})")
+_STRAY_LINE = re.compile(rb"^(?![ \t]|[!-9;-~]{1,100}+[ \t]*+:)", re.M)
+_VITAL_FIELD = re.compile(rb"\n(?:content-type|content-transfer-encoding|subject):", re.I)
+_ENCODED_WORD = re.compile(r"=\?([^?\s*]{1,60}+)(?:\*[\w-]*+)?\?([bq])\?([^?]*+)\?=", re.I)
+_PARAMETER = re.compile(
+    r"""[;\s]([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+
+        (?: "((?:[^"\\]++|\\.)*+) | ((?:[^;\s]++|\s++(?![\w*-]++=|\())*+) )""",
+    re.X,
+)
+_ESCAPE = re.compile(r'\\(["\\])')
 
 
-def unbase64(data: bytes) -> bytes:
-    try:
-        return a2b_base64(data + b"==")
-    except ValueError:
-        return b""
+def starts_with_from_line(raw: bytes, start: int = 0) -> bool:
+    """Whether an mbox separator, and not a `From :` field, stands here."""
+    return bool(_FROM_LINE.match(raw, start))
+
+
+def split_from_line(raw: bytes) -> tuple[bytes, bytes]:
+    """The mbox `From ` line, or nothing, and the message after it."""
+    end = raw.find(b"\n") + 1 if starts_with_from_line(raw) else 0
+    return raw[:end], raw[end:]
+
+
+def find_blank_line(raw: bytes, start: int, end: int) -> tuple[int, int]:
+    """Where the header stops and where the body starts. Both are `end` if there is no body."""
+    if raw.startswith((b"\n", b"\r\n"), start, end):
+        return start, raw.index(b"\n", start) + 1
+    # By windows, so that looking for the other kind of line end does not cross the whole body.
+    for at in range(start, end, _WINDOW):
+        stop = min(at + _WINDOW + 2, end)
+        lf = raw.find(b"\n\n", at, stop)
+        crlf = raw.find(b"\n\r\n", at, stop if lf < 0 else lf + 1)
+        if crlf >= 0:
+            return crlf + 1, crlf + 3
+        if lf >= 0:
+            return lf + 1, lf + 2
+    return end, end
+
+
+def read(raw: bytes, start: int, end: int) -> tuple[list[tuple[str, str]], int]:
+    """The unfolded fields, and where the body starts. Bytes that are not UTF-8 stay escaped."""
+    if raw.startswith(BOM_UTF8, start, end):
+        start += len(BOM_UTF8)
+    if starts_with_from_line(raw, start):
+        start = raw.find(b"\n", start, end) + 1 or start
+    stop, body = find_blank_line(raw, start, end)
+    if stop - start <= MAX_HEADER:
+        lines = _unfold(raw[start:stop])
+    else:
+        half = MAX_HEADER // 2
+        lines = _unfold(raw[start : start + half] + raw[stop - half : stop])
+    fields = _FIELD.findall(lines)
+    if len(fields) < lines.count("\n", 0, -1):
+        # As in Postfix and Exim, a line that is no field starts the body. But mail readers skip
+        # it, so it must not cut off the fields that say what they will show.
+        reach = min(stop, start + MAX_HEADER)
+        stray = _STRAY_LINE.search(raw, start, reach)
+        if stray and stray.end() < reach and not _VITAL_FIELD.search(raw, stray.end(), reach):
+            return _FIELD.findall(_unfold(raw[start : stray.end()])), stray.end()
+    return fields, body
+
+
+def _unfold(block: bytes) -> str:
+    lines = "\n" + block.decode(errors="surrogateescape").replace("\r", "")
+    return lines.replace("\t", " ").replace("\n ", " ")
+
+
+def readable(value: str, charset: str = "") -> str:
+    """A field's value as one line of text. `charset` is for raw bytes that are not UTF-8."""
+    if not value.isascii() or "\x1b" in value:
+        data = value.encode(errors="surrogateescape")
+        if "\x1b" in value or data.decode(errors="replace") != value:
+            value = decode(data, charset)
+    if "=?" in value:
+        value = _decode_words(value)
+    return " ".join(value.split())
+
+
+def _decode_words(value: str) -> str:
+    before, *rest = _ENCODED_WORD.split(value)
+    runs = []
+    for at in range(0, len(rest), 4):
+        charset, encoding, payload, after = rest[at : at + 4]
+        data = payload.encode()
+        data = unbase64(data, 0, len(data)) if encoding in "bB" else a2b_qp(data, header=True)
+        runs.append((charset.lower(), data))
+        if after.strip():
+            runs.append(("", after.encode()))
+    # Neighbours are decoded together, since some mailers cut words within a character.
+    return before + "".join(
+        decode(b"".join(data for _, data in run), charset)
+        for charset, run in groupby(runs, itemgetter(0))
+    )
 
 
 def parameters(value: str) -> dict[str, str]:
-    return {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(value)}
+    """The parameters of Content-Type or Content-Disposition, with RFC 2231's forms resolved."""
+    found: dict[str, str] = {}
+    sections: dict[str, list[tuple[int, str, str]]] = {}
+    for name, number, star, quoted, bare in _PARAMETER.findall(value):
+        text = _ESCAPE.sub(r"\1", quoted) if "\\" in quoted else quoted or bare.rstrip()
+        if number or star:
+            sections.setdefault(name.lower(), []).append((int(number or 0), star, text))
+        else:
+            found.setdefault(name.lower(), text)
+    for name, pieces in sections.items():
+        found[name] = _join_sections(sorted(pieces))
+    return found
+
+
+def _join_sections(sections: list[tuple[int, str, str]]) -> str:
+    charset, data = "", b""
+    for number, star, text in sections:
+        if star and not number and text.count("'") >= 2:
+            charset, _language, text = text.split("'", 2)
+        piece = text.encode(errors="surrogateescape")
+        data += a2b_qp(piece.replace(b"=", b"%3D").replace(b"%", b"=")) if star else piece
+    return decode(data, charset.lower()[:60])

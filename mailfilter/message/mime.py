@@ -1,55 +1,136 @@
-"""The MIME tree."""
+"""The MIME tree, as offsets into the message, parsed within fixed bounds.
+
+No library both bounds its work and is quick enough: see docs/extraction.md.
+"""
 
 import re
 from binascii import a2b_qp
 from collections.abc import Iterator
-from itertools import islice
 
 from mailfilter.message import header
+from mailfilter.message.transfer import unbase64
 
-_BLANK_LINE = re.compile(rb"^\r?\n", re.M)
+MAX_DEPTH = 30
+MAX_PARTS = 2000
+MAX_HEADERS = 512 * 1024  # bytes in the headers of all parts together
+MAX_SEARCH = 64 * 1024 * 1024  # bytes searched for boundaries; each level searches again
+
+_ATTACHED = ("message/rfc822", "message/global")
+_TYPE = re.compile(r"[a-z0-9.+-]{1,40}/[a-z0-9.+_-]{1,100}")
+_TOKEN = re.compile(r"[a-z0-9][a-z0-9_.:-]{0,39}")
+_DELIMITER_END = re.compile(rb"(--)?[ \t\r]{0,200}+(?:\n|\Z)|(--)(?=\W)")
 
 
 class Part:
-    def __init__(self, raw: bytes) -> None:
-        blank = _BLANK_LINE.search(raw)
-        body = blank.end() if blank else len(raw)
-        self.fields = header.fields(raw[: min(body, 65536)])
-        self.headers = dict(reversed(self.fields))  # by lower-case name
-        self._body = raw[body:]
-        kind = self.headers.get("content-type", "text/plain")
-        self.type = kind.partition(";")[0].strip().lower()
-        self.parameters = header.parameters(kind)
-        self.charset = self.parameters.get("charset", "").lower()
-        self.encoding = self.headers.get("content-transfer-encoding", "").lower()
-        disposition = header.parameters(self.headers.get("content-disposition", ""))
-        self.filename = header.readable(
-            disposition.get("filename") or self.parameters.get("name", "")
-        )
+    """A message, or a part of one."""
+
+    def __init__(self, raw: bytes, start: int, end: int, default_type: str = "text/plain") -> None:
+        fields, body = header.read(raw, start, end)
+        self._raw, self._body, self._end = raw, body, end
+        self.size = end - body
+        self.fields = [(name.lower(), value) for name, value in fields]
+        self.headers = headers = dict(reversed(self.fields))  # the first of each name
+        self.children: list[Part] = []
+
+        content_type = headers.get("content-type", "")
+        disposition = headers.get("content-disposition", "")
+        parameters = header.parameters(content_type)
+        self.type = _first(_TYPE, content_type.partition(";")[0]) or default_type
+        self.charset = _first(_TOKEN, parameters.get("charset", ""))
+        self.encoding = _first(_TOKEN, headers.get("content-transfer-encoding", ""))
+        self.boundary = parameters.get("boundary", "").rstrip()
+        name = disposition and header.parameters(disposition).get("filename")
+        name = name or parameters.get("name")
+        self.filename = header.readable(name, self.charset)[:255] if name else ""
+        self.is_attachment = bool(name) or disposition.lower().startswith("attachment")
 
     @property
     def content(self) -> bytes:
         """The body, without its transfer encoding."""
         if self.encoding == "base64":
-            return header.unbase64(self._body)
-        return a2b_qp(self._body) if self.encoding == "quoted-printable" else self._body
+            return unbase64(self._raw, self._body, self._end)
+        if self.encoding == "quoted-printable":
+            return a2b_qp(memoryview(self._raw)[self._body : self._end])
+        return self._raw[self._body : self._end]
+
+    def walk(self) -> Iterator["Part"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
 
 
 def walk(raw: bytes, *, into_attached: bool = True) -> Iterator[Part]:
     """The message itself, then each part within it, in order."""
-    return islice(_walk(raw, into_attached, 0), 1000)
+    return parse(raw, into_attached=into_attached).walk()
 
 
-def _walk(raw: bytes, into_attached: bool, depth: int) -> Iterator[Part]:
-    part = Part(raw)
-    yield part
-    if depth > 20:
-        return
-    if part.type.startswith("multipart/"):
-        mark = b"\n--" + part.parameters.get("boundary", "").encode()
-        for piece in (b"\n" + part.content).split(mark, 1000)[1:]:
-            if not piece.startswith(b"--"):
-                inner = piece.partition(b"\n")[2].removesuffix(b"\r")
-                yield from _walk(inner, into_attached, depth + 1)
-    elif into_attached and part.type in ("message/rfc822", "message/global"):
-        yield from _walk(part.content, into_attached, depth + 1)
+def parse(raw: bytes, *, into_attached: bool = True) -> Part:
+    message = Part(raw, 0, len(raw))
+    if not message.type.startswith("text/"):
+        _Parser(into_attached).open(message, 0)
+    return message
+
+
+def _first(pattern: re.Pattern[str], value: str) -> str:
+    found = value and pattern.search(value.lower())
+    return found[0] if found else ""
+
+
+class _Parser:
+    """Gives parts their children, until one of its allowances is spent."""
+
+    def __init__(self, into_attached: bool) -> None:
+        self.into_attached = into_attached
+        self.parts, self.headers, self.search = MAX_PARTS, MAX_HEADERS, MAX_SEARCH
+
+    def open(self, part: Part, depth: int) -> None:
+        if depth >= MAX_DEPTH:
+            return
+        if part.type.startswith("multipart/") and part.boundary:
+            default = "message/rfc822" if part.type == "multipart/digest" else "text/plain"
+            for start, end in self._sections(part):
+                self._add(part, part._raw, start, end, default)
+        elif part.type in _ATTACHED and self.into_attached:
+            if part.encoding not in ("base64", "quoted-printable"):
+                self._add(part, part._raw, part._body, part._end)
+            elif self.search > 8 * part.size:  # a decoded copy costs memory as well as time
+                self.search -= 8 * part.size
+                content = part.content
+                self._add(part, content, 0, len(content))
+        # Siblings first, so that a bomb in one branch does not hide the next.
+        for child in part.children:
+            self.open(child, depth + 1)
+
+    def _add(
+        self, parent: Part, raw: bytes, start: int, end: int, default_type: str = "text/plain"
+    ) -> None:
+        if self.parts > 0 and self.headers > 0:
+            child = Part(raw, start, end, default_type)
+            parent.children.append(child)
+            self.parts -= 1
+            searched = child._body - start if child.fields else 0
+            self.headers -= min(searched, header.MAX_HEADER)
+
+    def _sections(self, part: Part) -> Iterator[tuple[int, int]]:
+        """What lies between the delimiters (RFC 2046 §5.1.1). The closing one may be missing."""
+        raw, end = part._raw, part._end
+        delimiter = b"\n--" + part.boundary.encode(errors="surrogateescape")
+        at, start = max(part._body - 1, 0), None
+        while self.parts > 0 and self.search > 0:
+            # Base64 has no hyphen, and a single byte is found many times faster than a string.
+            hyphen = raw.find(b"-", at, end)
+            found = raw.find(delimiter, max(hyphen - 1, at), end) if hyphen >= 0 else -1
+            if found < 0:
+                self.search -= end - hyphen if hyphen >= 0 else 0
+                break
+            self.search -= found - hyphen + 1024  # near misses cost a turn of this loop
+            at = found + len(delimiter)
+            if line_end := _DELIMITER_END.match(raw, at, end):
+                if start is not None:
+                    yield start, max(start, found - (raw[found - 1] == ord("\r")))
+                if line_end.lastindex:
+                    return
+                start = line_end.end()
+                at = start - 1
+        if start is not None:
+            yield start, end

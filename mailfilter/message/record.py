@@ -1,12 +1,15 @@
 """What is kept of a message: its fields, their stored form and its identity."""
 
 import threading
-from hashlib import blake2b
+from hashlib import sha256
 from typing import NamedTuple
+
+MAX_TEXT = 32_000  # characters
 
 _FORMAT = b"\x01"
 _SEPARATOR = b"\xff"  # never occurs in UTF-8
-_LAYOUT = b" \t\r\n\v\f>"
+_LAYOUT = b" \t\r\n\v\f>"  # what wrapping, folding and mbox quoting add
+_CHUNK = 1 << 20
 _per_thread = threading.local()  # a Zstandard context is costly to make and cannot be shared
 
 
@@ -17,9 +20,9 @@ class Extract(NamedTuple):
     text: str = ""  # what a reader sees
     hidden: str = ""  # text that a reader does not see
     links: str = ""  # one a line
-    markup: str = ""  # HTML tag names and attributes
+    markup: str = ""  # each distinct HTML tag with its attributes, one a line
     parts: str = ""  # a line per MIME part: type, charset, encoding, file name
-    attachments: str = ""  # a digest of each attachment's content, one a line
+    attachments: str = ""  # a digest of each part that `text` does not hold in full
     message_id: str = ""
 
     def pack(self) -> bytes:
@@ -41,6 +44,24 @@ class Extract(NamedTuple):
 
 def identity(extract: Extract) -> int:
     """62 bits that name a message's content, however it was encoded, wrapped or delivered."""
-    content = "\0".join((extract.subject, extract.text, extract.links, extract.attachments))
-    digest = blake2b(content.encode(errors="replace").translate(None, _LAYOUT), digest_size=8)
-    return int.from_bytes(digest.digest()) >> 2
+    text = _bare(extract.text)
+    if len(extract.text) >= MAX_TEXT:
+        # Where the cut fell depends on the wrapping. `attachments` answers for the whole.
+        text = text[: MAX_TEXT // 4]
+    # Without HTML the links are all in the text, where wrapping may have broken them.
+    links = extract.links if extract.markup else ""
+    attachments = "".join(sorted(extract.attachments.split()))
+    rest = _bare(f"\0{extract.subject}\0{links}\0{attachments}")
+    return int.from_bytes(sha256(text + rest).digest()[:8]) >> 2
+
+
+def digest(content: bytes) -> str:
+    """Name a part's content, whatever its line ends."""
+    hashed = sha256()
+    for start in range(0, len(content), _CHUNK):
+        hashed.update(content[start : start + _CHUNK].translate(None, _LAYOUT))
+    return hashed.hexdigest()[:16]
+
+
+def _bare(text: str) -> bytes:
+    return text.replace("\xa0", "").encode(errors="replace").translate(None, _LAYOUT)

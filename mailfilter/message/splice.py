@@ -1,23 +1,77 @@
-"""Our fields go on top of a message, and no other byte changes but for forged verdicts."""
+"""Our fields go on top of a message. Only forged verdicts, and a subject to be tagged, change."""
 
 import re
-from collections.abc import Sequence
+from binascii import b2a_base64
+from collections.abc import Iterator, Sequence
 
-_BLANK_LINE = re.compile(rb"^\r?\n", re.M)
-_VERDICT = re.compile(rb"^x-spam.*\n?(?:[ \t].*\n?)*", re.M | re.I)
-_SUBJECT = re.compile(rb"^subject:[ \t]*", re.M | re.I)
+from mailfilter.message.header import MAX_FIELD, find_blank_line, readable, starts_with_from_line
+from mailfilter.message.text import printable
+
+_WINDOW = 64 * 1024  # a header is edited in pieces, since each match costs memory
+# Each pattern takes the line end before a line, and leaves the one after it.
+_FIELD_START = re.compile(rb"\n[^ \t]")
+_VERDICT = re.compile(rb"\n[xX]-[sS][pP][aA][mM].*+(?:\n[ \t].*+)*+")
+_SUBJECT = re.compile(rb"\nsubject[ \t]*+:[ \t]*+")
+_VALUE = re.compile(rb".*+(?:\n[ \t].*+)*+")
+
+
+def is_verdict_field(name: bytes) -> bool:
+    """Whether `stamp` removes fields of this name."""
+    return bool(_VERDICT.match(b"\n" + name))
 
 
 def stamp(raw: bytes, fields: Sequence[tuple[str, str]], subject_tag: str | None) -> bytes:
-    blank = _BLANK_LINE.search(raw)
-    end = blank.start() if blank else len(raw)
-    newline = "\r\n" if raw[: raw.find(b"\n") + 1].endswith(b"\r\n") else "\n"
-    head = _VERDICT.sub(b"", raw[:end])
-    if subject_tag and (tag := subject_tag.encode()) not in head:
-        head = _SUBJECT.sub(lambda found: found[0] + tag + b" ", head, 1)
-    ours = "".join(f"{name}: {value}{newline}" for name, value in fields)
-    return b"".join((ours.encode(), head, memoryview(raw)[end:]))
+    """Put `fields` in place of every X-Spam* field, with the message's own kind of line end."""
+    first_end = raw.find(b"\n")
+    is_lf = first_end >= 0 and not raw.endswith(b"\r", 0, first_end)
+    newline = b"\n" if is_lf else b"\r\n"
+    ours = [f"{name}: {printable(value)}".encode() + newline for name, value in fields]
+    end, _ = find_blank_line(raw, 0, len(raw))
+    head = list(_without_verdicts(raw, end))
+    if subject_tag and not _tag_subject(head, subject_tag):
+        ours.append(b"Subject: " + _encoded(subject_tag) + newline)
+    if head and (head[0].startswith((b" ", b"\t")) or starts_with_from_line(head[0])):
+        # It would continue our last field, or end the header. This is Postfix's name for it.
+        ours.append(b"X-Mailbox-Line: ")
+    return b"".join([*ours, *head, memoryview(raw)[end:]])
 
 
 def untagged(subject: str, tag: str | None) -> str:
+    """An Extract's subject as it was before any tagging."""
+    tag = " ".join((tag or "").split())
     return " ".join(subject.replace(tag, " ").split()) if tag and tag in subject else subject
+
+
+def _without_verdicts(raw: bytes, end: int) -> Iterator[bytes]:
+    """The header, in pieces that each start with a field."""
+    start = 0
+    while start < end:
+        cut = _FIELD_START.search(raw, start + _WINDOW, end)
+        stop = cut.start() + 1 if cut else end
+        piece = raw[start:stop]
+        if b"x-spam" in piece.lower():
+            piece = _VERDICT.sub(b"", b"\n" + piece)[1:]
+        if piece:
+            yield piece
+        start = stop
+
+
+def _tag_subject(head: list[bytes], tag: str) -> bool:
+    """Tag the Subject field in place, unless it has the tag. False if there is no such field."""
+    for index, piece in enumerate(head):
+        if found := _SUBJECT.search(b"\n" + piece.lower()):
+            at = found.end() - 1
+            value = _VALUE.findall(piece, at, at + MAX_FIELD)[0]
+            subject = readable(value.decode(errors="surrogateescape"))
+            if untagged(subject, tag) == subject:
+                # White space between two encoded words is not shown (RFC 2047 §6.2).
+                joins = not tag.isascii() and value.lstrip().startswith(b"=?")
+                word = _encoded(f"{tag} " if joins else tag)
+                head[index] = b"".join((piece[:at], word, b" ", piece[at:]))
+            return True
+    return False
+
+
+def _encoded(tag: str) -> bytes:
+    data = printable(tag).encode()
+    return data.strip() if data.isascii() else b"=?utf-8?b?%b?=" % b2a_base64(data, newline=False)

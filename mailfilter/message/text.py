@@ -1,11 +1,59 @@
 """Bytes to text, and text to a line that is safe to show."""
 
+import codecs
+from functools import lru_cache
+
 import webencodings
+
+# Labels that mail uses and the WHATWG table lacks or blanks out. Python's own table is not asked:
+# it has codecs, such as punycode, that take quadratic time.
+_MAIL_LABELS = {
+    "us-ascii": "utf-8",
+    "utf-7": "utf-7",
+    "unicode-1-1-utf-7": "utf-7",
+    "iso-2022-kr": "iso2022_kr",
+    "hz-gb-2312": "hz",
+    **{f"cp{page}": f"cp{page}" for page in (437, 850, 874, 932, 936, 949, 950)},
+}
+_SUPERSETS = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext", "replacement": "utf-8"}
+_WESTERN = [bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)]
+
+
+def _as_western(error: UnicodeError) -> tuple[str, int]:
+    """Keep stray bytes distinct: as U+FFFD, all mislabelled mail would look alike."""
+    assert isinstance(error, UnicodeDecodeError)
+    return _WESTERN[error.object[error.start]], error.start + 1
+
+
+codecs.register_error("mailfilter.western", _as_western)
+
+
+@lru_cache(256)
+def _encoding(charset: str) -> webencodings.Encoding:
+    name = _MAIL_LABELS.get(charset)
+    if not name:
+        known = (charset.isascii() and webencodings.lookup(charset)) or webencodings.UTF8
+        name = _SUPERSETS.get(known.name, known.codec_info.name)
+    codec = codecs.lookup(name)
+    return webencodings.Encoding(codec.name, codec)
+
+
+def extends_ascii(charset: str) -> bool:
+    """Whether bytes such as `<` and LF always stand for themselves."""
+    return not _encoding(charset).name.startswith(("utf-16", "utf-7", "iso2022", "hz"))
 
 
 def decode(data: bytes, charset: str) -> str:
-    text: str = webencodings.decode(data, webencodings.lookup(charset) or "utf-8")[0]
-    return text
+    """Read `data` by its byte order mark, else its lower-case label, else as UTF-8."""
+    encoding = _encoding(charset)
+    text: str = webencodings.decode(data, encoding, "mailfilter.western")[0]
+    # UTF-7 alone can spell half a surrogate pair, which nothing can store.
+    return text.encode(errors="replace").decode() if encoding.name == "utf-7" else text
+
+
+def tidy(text: str) -> str:
+    """Single spaces, and no empty lines."""
+    return "\n".join(filter(None, map(" ".join, map(str.split, text.split("\n")))))
 
 
 def printable(text: str) -> str:

@@ -1,0 +1,64 @@
+"""A text part's bytes to a bounded string, in which padding has not crowded out the words."""
+
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+
+from mailfilter.message.mime import Part
+from mailfilter.message.text import decode, extends_ascii
+
+_CHUNK = 16 * 1024
+_META_CHARSET = re.compile(rb"<meta\s[^<>]{0,200}?charset\s*=\s*[\"']?([\w-]{1,40})", re.I)
+# Postfix breaks a longer line here, even within a word, a tag or a character.
+_POSTFIX_FOLD = re.compile(rb"\n (?<=^.{998}\n )", re.M)
+
+
+def source(part: Part, room: int) -> str:
+    """The plain text or HTML source of a part, from about `room` of its bytes."""
+    data, charset = part.content, part.charset
+    is_html = part.type == "text/html"
+    if is_html and not charset and (meta := _META_CHARSET.search(data, 0, 2048)):
+        charset = meta[1].decode().lower()
+        charset = "" if charset.startswith(("utf-16", "unicode")) else charset  # it was legible
+    if not extends_ascii(charset) or data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        if len(data) > room:
+            data = data[: room // 4 * 2] + data[-(room // 4 * 2) :]
+        return decode(data, charset).replace("\r\n", "\n")
+    if b"\r" in data:
+        # Deleting is the quicker way when there are millions.
+        data = data.replace(b"\r\n", b"\n") if len(data) < 4 * room else data.replace(b"\r", b"")
+    if len(data) > room:
+        data = _shorten_html(data, room) if is_html else _shorten(data, 0, len(data), room)
+    return decode(_POSTFIX_FOLD.sub(b"", data), charset)
+
+
+def _shorten(data: bytes, start: int, end: int, room: int) -> bytes:
+    """The beginning, not counting white space, and the end."""
+    if end - start <= room:
+        return data[start:end]
+    tail = end - room // 4
+    kept = bytearray()
+    while start < tail and len(kept) < room * 3 // 4:
+        chunk = data[start : min(start + min(room, _CHUNK), tail)]
+        start += len(chunk)
+        # The bars keep the difference between a cut within a word and one between words.
+        kept += b" ".join((b"|%b|" % chunk).split())[1:-1]
+    return bytes(kept) + data[tail:end]
+
+
+def _shorten_html(data: bytes, room: int) -> bytes:
+    """Shorten each comment, style sheet or run of text. If the room still runs out, add the end."""
+    kept = []
+    at, left = 0, room * 3 // 4
+    while at < len(data) and left > 0:
+        if data.startswith(b"<!--", at):
+            end = data.find(b"-->", at + 2)
+            at = len(data) if end < 0 else end + 3
+            left -= 16
+            continue
+        end = data.find(b"<", at + 1)
+        end = len(data) if end < 0 else end
+        kept.append(_shorten(data, at, end, room // 8))
+        left -= max(len(kept[-1]), 16)
+        at = end
+    tail = max(at, len(data) - room // 4)
+    return b"".join(kept) + data[max(data.find(b"<", tail), tail) :]
