@@ -39,6 +39,8 @@ if __name__ == "__main__":
         signal.signal(number, signal.SIG_IGN)
     try:
         run_process(play(sys.argv[1]))
+    except EOFError:
+        pass  # the parent ended before it had sent the settings
     except MailfilterError as error:
         logging.error("%s: %s", sys.argv[1], error)
         sys.exit(1)

@@ -19,7 +19,8 @@ from mailfilter.metrics import Metrics
 
 HUNG_SECONDS = 60
 POLL_SECONDS = 0.25  # the counts of this long are lost with a child that is killed
-RESTART_SECONDS = 0.5
+DRAIN_SECONDS = 90
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 30.0  # before a restart; it doubles while starting fails
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Child:
 
     async def start(self) -> None:
         await self._spawn()
-        if self.latest.problems == [self._absent]:
+        if self.writer.is_closing() and self.name != "dashboard":  # mail can do without that
             raise MailfilterError(f"{self.name} could not start; the cause is above")
         self.supervising = asyncio.create_task(self._supervise())
 
@@ -60,7 +61,10 @@ class Child:
     async def drain(self) -> None:
         self.supervising.cancel()
         self.writer.close()
-        await self.process.wait()
+        try:
+            await asyncio.wait_for(self.process.wait(), DRAIN_SECONDS)
+        except TimeoutError:
+            self.process.kill()
 
     @property
     def _absent(self) -> str:
@@ -80,6 +84,7 @@ class Child:
             await self._exchange((self.settings, numbers))
 
     async def _supervise(self) -> None:
+        pause = FIRST_PAUSE
         while True:
             await asyncio.sleep(POLL_SECONDS)
             await self._ask(None)
@@ -88,11 +93,12 @@ class Child:
                 logger.error("%s %s; starting another", self.name, end)
                 self.inherited += self.latest.metrics
                 self.latest = Status(Metrics(), [self._absent])
-                await asyncio.sleep(RESTART_SECONDS)
+                await asyncio.sleep(pause)
                 try:
                     await self._spawn()
                 except OSError as error:
                     logger.error("cannot start %s: %s", self.name, error)
+                pause = min(2 * pause, LONGEST_PAUSE) if self.writer.is_closing() else FIRST_PAUSE
 
     async def _ask(self, request: Settings | None) -> None:
         async with self.turn:

@@ -5,7 +5,7 @@ import os
 import socket
 from threading import Thread
 
-from waitress import create_server
+from waitress.server import create_server
 
 from mailfilter.config import Settings
 from mailfilter.daemon.role import Status

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mailfilter.bayes.clue import Clue
 from mailfilter.message import printable
 
-MOST_MARKED = 40  # clues; marking all of them would mark nearly every word
+# Nearly every word has some points, so only the strongest of a field are marked.
+MOST_MARKED, LEAST_SHARE = 40, 0.4
 _EDGE = "0-9A-Za-zÀ-ԯ"  # scripts that put spaces between words; others match anywhere
 
 
@@ -18,18 +19,22 @@ class Piece(NamedTuple):
 
 
 def pieces(text: str, field: str, clues: Sequence[Clue]) -> Iterator[Piece]:
-    """`clues` come with the most telling first. A pair shares its points between its words."""
     text = "\n".join(map(printable, text.splitlines()))
+    points = _telling(clue for clue in clues if clue.field == field)
+    choices = "|".join(map(_whole, sorted(points, key=len, reverse=True)))
+    split = re.split(f"({choices})", text, flags=re.IGNORECASE) if points else [text]
+    for place, piece in enumerate(split):
+        yield Piece(piece, points.get(piece.lower(), 0.0) if place % 2 else 0.0)
+
+
+def _telling(clues: Iterable[Clue]) -> dict[str, float]:
+    """A pair shares its points between its words."""
     points: defaultdict[str, float] = defaultdict(float)
-    for clue in [clue for clue in clues if clue.field == field][:MOST_MARKED]:
+    for clue in clues:
         for word in (words := clue.text.lower().split()):
             points[word] += clue.points / len(words)
-    if not points:
-        yield Piece(text)
-        return
-    choices = "|".join(map(_whole, sorted(points, key=len, reverse=True)))
-    for place, piece in enumerate(re.split(f"({choices})", text, flags=re.IGNORECASE)):
-        yield Piece(piece, points[piece.lower()] if place % 2 else 0.0)
+    best = sorted(points.items(), key=lambda item: -abs(item[1]))[:MOST_MARKED]
+    return {word: each for word, each in best if abs(each) >= LEAST_SHARE * abs(best[0][1])}
 
 
 def _whole(word: str) -> str:

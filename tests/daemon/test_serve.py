@@ -4,8 +4,9 @@ import signal
 import subprocess
 
 import pytest
+import yaml
 
-from tests.support import machine, mail
+from tests.support import docs, machine, mail
 from tests.support.daemon import WatchedSite, finish_sending
 from tests.support.machine import eventually, free_port, listening
 from tests.support.site import MAILFILTER
@@ -154,3 +155,16 @@ def test_the_demo_needs_no_config_and_its_hint_works(tmp_path):
         demo.send_signal(signal.SIGINT)
     assert demo.wait(30) == 0
     assert [each.name for each in folder.iterdir()] == ["mailfilter-demo"]
+
+
+def test_the_manuals_health_check_passes(tmp_path):
+    machine.require("curl")
+    (keys,), (check,) = (docs.blocks("docs/monitoring.md", kind) for kind in ("yaml", "sh"))
+    site = WatchedSite(tmp_path)
+    site.configure(**yaml.safe_load(keys))
+    site.start()
+    try:
+        output = subprocess.check_output(["sh", "-c", check], env={"PATH": os.defpath})
+    finally:
+        site.stop()
+    assert output.startswith(b"ok\nnot trained")

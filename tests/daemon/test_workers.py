@@ -63,7 +63,7 @@ def test_a_reload_reaches_all_workers_and_the_replacement_of_a_dead_one(site):
     victim = site.children()[0]
     victim.kill()
     assert site.verdict(mail.ham()) == "Unsure"
-    eventually(lambda: victim not in site.children() and site.healthy())
+    eventually(lambda: not victim.is_running() and site.healthy())
     assert "worker 1 was killed by signal 9" in site.log()
     assert verdict_of_each_worker(site, mail.ham()) == ["Unsure", "Unsure"]
     assert site.metric("messages_total") == counted + 3

@@ -52,9 +52,10 @@ def kill_under_load(site, rounds):
         site.configure(next_hop=hop.address, feedback={"receipts": False})
         for seed in range(rounds):
             site.start()
+            before = len(reports)
             try:
                 load = [pool.submit(repeat, action) for action in (send, send, report, report)]
-                eventually(lambda before=len(reports): len(reports) > before and messages)
+                eventually(lambda before=before: len(reports) > before and messages)
                 time.sleep(random.Random(seed).uniform(0, 0.3))
             finally:
                 site.daemon.kill()
