@@ -4,8 +4,7 @@ import re
 from math import inf
 
 from mailfilter.config import Settings
-from mailfilter.config.policy import Policy, Thresholds, parties
-from mailfilter.config.schema import within
+from mailfilter.config.policy import Thresholds
 from mailfilter.message import Extract
 from mailfilter.verdict import Decision, Envelope
 
@@ -28,9 +27,9 @@ def decide(
     limits = _most_lenient(settings, envelope.recipients)
     if _GTUBE_BYTES in raw or (extract and (GTUBE in extract.text or GTUBE in extract.hidden)):
         points, reason = inf, GTUBE_REASON
-    elif policy.allow and _allowed(policy, envelope):
+    elif policy.allow and policy.allows(envelope.sender, envelope.client):
         return Decision("ham", limits.spam, False, "sender on the allow list")
-    elif policy.deny and _denied(policy, envelope, extract):
+    elif policy.deny and (policy.denies(envelope.sender) or policy.denies(_author(extract))):
         points, reason = inf, "sender on the deny list"
     elif score is None:
         return Decision("unsure", limits.spam, False, why_unscored)
@@ -42,7 +41,7 @@ def decide(
             limits.reject is not None
             and points >= limits.reject
             and score is not None
-            and not any(_listed(to, policy.never_refuse) for to in envelope.recipients)
+            and not any(map(policy.never_refuses, envelope.recipients))
         )
         return Decision("spam", limits.spam, reject, reason)
     return Decision("unsure" if points >= limits.unsure else "ham", limits.spam)
@@ -61,17 +60,7 @@ def _most_lenient(settings: Settings, recipients: tuple[str, ...]) -> Thresholds
     )
 
 
-def _listed(address: str, entries: tuple[str, ...]) -> bool:
-    return any(party in entries for party in parties(address))
-
-
-def _allowed(policy: Policy, envelope: Envelope) -> bool:
-    entries = (policy.allow[party] for party in parties(envelope.sender) if party in policy.allow)
-    return any(within(envelope.client, networks) for networks in entries)
-
-
-def _denied(policy: Policy, envelope: Envelope, extract: Extract | None) -> bool:
+def _author(extract: Extract | None) -> str:
     # A display name comes before the address, and may look like one.
     words = re.split(r"[\s<>(),;]+", extract.sender.rpartition("<")[2]) if extract else []
-    author = next((word for word in words if "@" in word), "")
-    return _listed(envelope.sender, policy.deny) or _listed(author, policy.deny)
+    return next((word for word in words if "@" in word), "")

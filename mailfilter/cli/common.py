@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import time
@@ -40,6 +41,7 @@ def settings(args: Namespace) -> Settings:
 
 
 def open_filter(args: Namespace) -> closing[Filter]:
+    gc.set_threshold(100_000)  # much of a short command is imports: many objects and no garbage
     from mailfilter.filter import Filter
 
     return closing(Filter(settings(args)))

@@ -57,5 +57,14 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     rest = arguments
     while rest and rest[0].startswith(("-c", "--config")):
         rest = rest[2 if rest[0] in ("-c", "--config") else 1 :]
-    parser = build(rest[:1] if rest and rest[0] in names else names)
+    if rest and rest[0] in names:
+        return build(rest[:1]).parse_args(arguments)
+
+    from difflib import get_close_matches
+
+    parser = build(names)
+    if rest and rest[0][:1] != "-" and (close := get_close_matches(rest[0], names, 1)):
+        parser.error(f"unknown command {rest[0]!r}; did you mean {close[0]!r}?")
+    if not arguments:
+        parser.exit(2, parser.format_help())
     return parser.parse_args(arguments)

@@ -12,6 +12,8 @@ from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, Sou
 from pathlib import Path
 from typing import Any, TypeVar
 
+from mailfilter.errors import ConfigError
+
 T = TypeVar("T")
 
 
@@ -40,6 +42,13 @@ def act_as_owner(state_dir: Path) -> None:
         os.setegid(group)
         os.seteuid(user)
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _ImportAsCaller())
+        try:
+            state_dir.exists()
+        except PermissionError:
+            raise ConfigError(
+                f"state_dir: {state_dir} belongs to uid {user}, who cannot enter a folder above "
+                "it; move it to where the daemon's user can reach it"
+            ) from None
 
 
 class _ImportAsCaller:

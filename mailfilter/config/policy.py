@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from mailfilter.config.schema import Network, Party, Refusal, setting, within
@@ -107,6 +108,23 @@ class Policy:
             self.subject_tag.strip() and self.subject_tag.isprintable()
         ):
             raise Refusal("subject_tag", 'write one line, such as "[SPAM]", or null for no tag')
+
+    def denies(self, sender: str) -> bool:
+        return not self._denied.isdisjoint(parties(sender))
+
+    def never_refuses(self, recipient: str) -> bool:
+        return not self._never_refused.isdisjoint(parties(recipient))
+
+    def allows(self, sender: str, client: str) -> bool:
+        return any(within(client, self.allow[p]) for p in parties(sender) if p in self.allow)
+
+    @cached_property
+    def _denied(self) -> frozenset[Party]:
+        return frozenset(self.deny)
+
+    @cached_property
+    def _never_refused(self) -> frozenset[Party]:
+        return frozenset(self.never_refuse)
 
     def thresholds_for(self, recipient: str, site: Thresholds) -> Thresholds:
         """Each threshold comes from the most specific entry that states it."""

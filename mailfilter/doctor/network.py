@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mailfilter import smtp
 from mailfilter.config import Endpoint, Settings
+from mailfilter.config.schema import Duration
 from mailfilter.daemon.listeners import LISTENERS, configured
 from mailfilter.doctor.finding import Finding, critical, ok, warning
 from mailfilter.doctor.state import user_name, writable
@@ -87,7 +88,7 @@ def next_hop(settings: Settings) -> Iterator[Finding]:
 
 def _server(settings: Settings) -> Iterator[Finding]:
     hop, hostname = settings.next_hop, settings.hostname or socket.gethostname()
-    patience = min(PATIENCE, settings.limits.reply_timeout)
+    patience = min(Duration(PATIENCE), settings.limits.reply_timeout)
     impatient = replace(settings, limits=replace(settings.limits, reply_timeout=patience))
     try:
         # The null sender passes checks on the sender's domain, which would hide an open relay.

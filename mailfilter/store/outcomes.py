@@ -1,28 +1,45 @@
 """The journal's messages, in groups that a policy cannot tell apart."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import case, func, literal, select
+from sqlalchemy import ColumnElement, case, false, func, literal, or_, select, true
 
+from mailfilter.config import Settings
 from mailfilter.store.database import Database
 from mailfilter.store.journal_tables import entries
 
-_PEOPLE = ("client", "sender", "author", "recipients")
+_SHORT_LIST = 100  # a longer one costs the database more to search for than it saves
 
 
-def outcomes(store: Database, cuts: Collection[float], people: Collection[str]) -> Sequence[Any]:
-    """Rows of count, a score, scored, verdict, delivered, reason, and the four `_PEOPLE`.
+def outcomes(store: Database, settings: Settings) -> Sequence[Any]:
+    """Count, a score, scored, verdict, delivered, reason, client, sender, author, recipients.
 
-    No cut lies between the scores of a group. Columns not named in `people` come back empty.
+    No threshold lies between a group's scores. The last four are empty where they cannot matter.
     """
-    below = ((entries.c.score < cut, band) for band, cut in enumerate(sorted(cuts)))
-    recorded = [entries.c[name] for name in ("scored", "verdict", "delivered", "reason")]
-    query = select(
-        func.count(),
-        func.min(entries.c.score),
-        *recorded,
-        *(entries.c[name] if name in people else literal("") for name in _PEOPLE),
-    ).group_by(case(*below, else_=-1), *recorded, *(entries.c[name] for name in people))
+    if store.file and not store.file.exists():
+        return []
+    policy = settings.policy
+    sets = [settings.thresholds, *policy.recipients.values()]
+    cuts = sorted({cut for each in sets for cut in vars(each).values() if isinstance(cut, float)})
+    band = case(*((entries.c.score < cut, place) for place, cut in enumerate(cuts)), else_=-1)
+
+    listed = _may_involve([*policy.allow, *policy.deny])
+    special = _may_involve([*policy.recipients, *policy.never_refuse])
+    matter = {"client": listed, "sender": listed, "author": listed, "recipients": special}
+    people = [
+        case((matters, entries.c[name]), else_=literal("")).label(f"telling_{name}")
+        for name, matters in matter.items()
+    ]
+    alike = [*(entries.c[name] for name in ("scored", "verdict", "delivered", "reason")), *people]
+    query = select(func.count(), func.min(entries.c.score), *alike).group_by(band, *alike)
     with store.reading() as db:
         return db.execute(query).all()
+
+
+def _may_involve(parties: list[str]) -> ColumnElement[bool]:
+    """True at least for the messages with an address that one of the parties covers."""
+    hints = {party.rpartition("@")[2] or party[:-1] for party in parties}
+    if len(hints) > _SHORT_LIST or any("xn--" in hint for hint in hints):  # it has two spellings
+        return true()
+    return or_(false(), *(entries.c.folded_addresses.contains(hint) for hint in hints))

@@ -28,10 +28,9 @@ def test_check_config_refuses_what_serve_would(site, keys, key):
     assert key in done.stderr
 
 
-@pytest.fixture
-def journalled(trained):
-    """Three spam, two ham and a GTUBE have passed."""
-    settings = config.load(trained.config)
+def pass_mail(site):
+    """Three spam, two ham and a GTUBE."""
+    settings = config.load(site.config)
     mailfilter = Filter(settings)
     journal = Journal(mailfilter.store, settings)
     for raw, envelope in [
@@ -45,7 +44,6 @@ def journalled(trained):
         journal.record(mailfilter.check(raw, envelope), envelope)
     journal.flush()
     mailfilter.close()
-    return trained
 
 
 @pytest.mark.parametrize(
@@ -59,9 +57,18 @@ def journalled(trained):
         ({"policy": {"deny": ["junk.example"]}}, ["ham spam 1"]),
     ],
 )
-def test_the_manuals_comparison_counts_the_verdicts_that_change(journalled, shell, keys, changes):
-    (journalled.home / "new.yaml").write_text(yaml.safe_dump(merged(journalled.keys, keys)))
-    valid, total, *table = shell(journalled, docs.blocks("docs/policy.md", "sh")[0]).splitlines()
+def test_the_manuals_comparison_counts_the_verdicts_that_change(trained, shell, keys, changes):
+    pass_mail(trained)
+    (trained.home / "new.yaml").write_text(yaml.safe_dump(merged(trained.keys, keys)))
+    valid, total, *table = shell(trained, docs.blocks("docs/policy.md", "sh")[0]).splitlines()
     assert valid == "new.yaml is valid."
     assert f"change {sum(int(change[-1]) for change in changes)} of the 6 verdicts" in total
     assert [" ".join(row.split()) for row in table[1:]] == changes
+
+
+def test_every_database_gives_the_same_comparison(site, database_url):
+    site.configure(database=database_url)
+    site.train()
+    pass_mail(site)
+    site.configure(thresholds={"reject": 5}, policy={"deny": ["junk.example"]})
+    assert "change 3 of the 6" in site.run("check-config", "--compare").stdout

@@ -44,7 +44,7 @@ def test_the_config_may_be_named_after_the_command_or_in_the_environment(trained
 @pytest.mark.parametrize(
     ("arguments", "status", "advice"),
     [
-        (["clasify"], 2, "classify"),
+        (["clasify"], 2, "did you mean 'classify'?"),
         (["train"], 2, "give --spam PATH"),
         (["train", "--spam", "a", "--ham", "a"], 2, "both spam and ham"),
         (["train", "--spam", "-", "--ham", "-"], 1, "only once"),

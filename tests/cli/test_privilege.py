@@ -71,3 +71,13 @@ def test_a_user_who_may_not_read_the_state_is_told_so(site, command):
     )
     assert (done.returncode, done.stdout) == (1, b"")
     assert f"{site.state}: Permission denied".encode() in done.stderr
+
+
+def test_root_is_told_if_the_owner_cannot_reach_the_state(site):
+    site.home.chmod(0o700)
+    assert "cannot enter a folder above" in site.run("stats", check=False).stderr
+
+
+def test_doctor_sees_what_the_daemons_user_would(site):
+    site.configure(next_hop=f"maildir:{site.private}/Maildir")
+    assert "cannot be written by nobody" in site.run("doctor", check=False).stdout

@@ -50,17 +50,8 @@ def _moves(settings: Settings) -> Counter[tuple[str, str]]:
     from mailfilter.store.outcomes import outcomes
     from mailfilter.verdict import Envelope
 
-    rules = settings.policy
-    sets = [settings.thresholds, *rules.recipients.values()]
-    cuts = {cut for each in sets for cut in vars(each).values() if isinstance(cut, float)}
-    matters = {
-        "client": rules.allow,
-        "sender": rules.allow or rules.deny,
-        "author": rules.deny,
-        "recipients": rules.recipients or settings.thresholds.reject is not None,
-    }
     with closing(Filter(settings)) as mailfilter:
-        groups = outcomes(mailfilter.store, cuts, [name for name in matters if matters[name]])
+        groups = outcomes(mailfilter.store, settings)
 
     moves: Counter[tuple[str, str]] = Counter()
     for count, score, scored, verdict, delivered, reason, client, sender, author, to in groups:

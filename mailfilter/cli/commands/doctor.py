@@ -23,10 +23,10 @@ def run(args: Namespace) -> int:
     file = config.find(args.config)
     try:
         settings = config.load(file, preflight)
+        common.act_as_owner(settings.state_dir)
     except ConfigError as error:
         findings = [critical("config", str(error), "correct it, then run doctor again")]
     else:
-        common.act_as_owner(settings.state_dir)
         findings = [ok("config", f"{file} is valid"), *doctor.examine(settings)]
 
     worst = max(finding.level for finding in findings)
