@@ -31,7 +31,6 @@ def main() -> None:
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see NAME --help")
     args = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that servers stop
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         isolate()
         sys.argv[:] = [f"{parser.prog} {args.name}", *args.arguments]

@@ -5,6 +5,7 @@ import resource
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -93,12 +94,14 @@ def timed(
     def children() -> float:
         return float(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
 
-    with open(stdin or os.devnull, "rb") as source:
+    # Standard error is no terminal, so that no progress bar is drawn.
+    with open(stdin or os.devnull, "rb") as source, tempfile.TemporaryFile() as errors:
         started, before, memory = time.perf_counter(), children(), 0.0
-        with subprocess.Popen(command, stdin=source, stdout=subprocess.DEVNULL) as process:
-            while watch and process.poll() is None:
-                memory = max(memory, Server(0, (process.pid,)).memory())
-                time.sleep(0.2)
-    if process.returncode not in ok:
-        raise subprocess.CalledProcessError(process.returncode, command)
+        process = subprocess.Popen(command, stdin=source, stdout=subprocess.DEVNULL, stderr=errors)
+        while watch and process.poll() is None:
+            memory = max(memory, Server(0, (process.pid,)).memory())
+            time.sleep(0.2)
+        if process.wait() not in ok:
+            errors.seek(0)
+            raise RuntimeError(f"{command} failed:\n{errors.read().decode(errors='replace')}")
     return Cost(time.perf_counter() - started, children() - before, int(memory))

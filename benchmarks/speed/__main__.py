@@ -6,8 +6,10 @@ Needs root, and Debian's bogofilter, redis-server, rspamd, spamd and spampd.
 import argparse
 import os
 import platform
+import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 from benchmarks import corpora
@@ -50,11 +52,17 @@ print(
     f"Python {platform.python_version()} on {len(os.sched_getaffinity(0))} {platform.machine()} "
     f"cores. Timed on the second half of `{folder.name}`, {size / 1000:.1f} kB a message."
 )
-started = time.monotonic()
+started, failed = time.monotonic(), []
 with tempfile.TemporaryDirectory(prefix="mailfilter-speed-") as home, sink() as next_hop:
     os.chmod(home, 0o711)  # spamd drops to another user
     lab = Lab(Path(home), corpus, next_hop, args.scale)
     for name, row in ROWS.items():
-        if name in args.only:
-            row(lab)
+        try:
+            if name in args.only:
+                row(lab)
+        except Exception:  # a missing peer should not cost the other rows
+            traceback.print_exc()
+            failed.append(name)
 print(f"\nThis took {time.monotonic() - started:.0f} seconds.")
+if failed:
+    sys.exit(f"These rows failed: {', '.join(failed)}")

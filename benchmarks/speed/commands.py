@@ -7,7 +7,7 @@ from itertools import cycle
 from pathlib import Path
 from statistics import median
 
-from benchmarks.corpora import write_mbox
+from benchmarks.corpora import shuffled, write_mbox
 from benchmarks.markdown import table
 from benchmarks.peers.classifiers import Bogofilter
 from benchmarks.processes import Command, Cost, timed
@@ -42,7 +42,7 @@ class Files:
         self.count, self.home = count, emptied(lab.home / f"files-{count}")
         self.spam, self.ham = emptied(self.home / "spam"), emptied(self.home / "ham")
         files = []
-        for number, (_, label, raw) in enumerate(copies(lab.unseen, count)):
+        for number, (_, label, raw) in enumerate(copies(shuffled(lab.unseen), count)):
             files.append((label, self.home / label / f"{number:06}"))
             files[-1][1].write_bytes(raw)
         (self.home / "index").write_text("".join(f"{label} {file}\n" for label, file in files))
