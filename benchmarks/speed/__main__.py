@@ -16,6 +16,7 @@ from benchmarks import corpora
 from benchmarks.speed import commands, inspection, latency, throughput
 from benchmarks.speed.lab import Lab
 from benchmarks.speed.sink import sink
+from mailfilter.evaluation.index import read_index
 
 ROWS = {
     row.__name__: row
@@ -45,7 +46,7 @@ parser.add_argument("--scale", type=float, default=1.0, help="multiplies all amo
 args = parser.parse_args()
 
 folders = corpora.find(args.corpora, args.corpus and [args.corpus])
-folder = max(folders, key=lambda folder: len(corpora.read_index(folder)))
+folder = max(folders, key=lambda folder: len(read_index(folder)))
 corpus = corpora.load(folder)
 size = sum(len(raw) for _, _, raw in corpus[len(corpus) // 2 :]) / (len(corpus) / 2)
 print(

@@ -22,11 +22,10 @@ CELL = (
 
 def copies(corpus: Corpus, count: int, series: str = "n") -> Iterator[Labelled[bytes]]:
     """The corpus over and over, each copy made a message of its own by a word in its subject."""
-    subject = re.compile(rb"^Subject:|^(?=\r?\n)", re.M | re.I)
     for number, entry in enumerate(islice(cycle(corpus), count)):
-        word = f"Subject: {series}{number}".encode()
-        raw = subject.sub(lambda found, w=word: w if found[0] else w + b"\n", entry.message, 1)
-        yield entry._replace(message=raw)
+        start = f"Subject: {series}{number}".encode()
+        raw, found = re.subn(rb"(?mi)^Subject:", start, entry.message, count=1)
+        yield entry._replace(message=raw if found else start + b"\n" + raw)
 
 
 def attached(raw: bytes) -> bytes:
