@@ -9,7 +9,10 @@ from mailfilter.store.journal_index import Letters
 _DECORATION = re.compile(
     r"<(?:https?|mailto|ftp|tel|cid|file):[^<>]{0,2000}>|(?:https?|ftp)://[!-;=?-~]*|\[[^\[\]]{0,120}\]"
 )
+MOST_REPLACED = 32  # letters: a name or a serial number, between copies of one campaign
+_NOT_LETTERS = re.compile(r"[\W_]+")
 _STEP = 12  # letters that must agree for the texts to be in step again
+_SKIPS = range(0, 5 * _STEP, _STEP)  # an opening may differ, as a greeting does
 _STRIDE = 32  # and after a long difference
 _NEAR = 40
 _MOST_DIFFERENCES = 100
@@ -18,8 +21,8 @@ _MOST_DIFFERENCES = 100
 class Prose:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.plain = _DECORATION.sub(lambda found: " " * len(found[0]), text)
-        self.codes, self.places = Letters.of(self.plain)
+        self.codes, self.places = letters = Letters.of(text)
+        self.runs = letters.runs
         self.letters = self.codes.tobytes().decode("utf-32-le")
 
     def __len__(self) -> int:
@@ -55,14 +58,25 @@ class Alignment(NamedTuple):
         return self.replaced + self.dropped + self.added + self.skipped
 
 
+def undecorated(text: str) -> str:
+    """The text with blanks for links and notes, so that all else keeps its place."""
+    return _DECORATION.sub(lambda found: " " * len(found[0]), text)
+
+
 def letters_of(text: str) -> str:
-    return "".join(filter(str.isalnum, text))
+    return _NOT_LETTERS.sub("", text)
+
+
+def may_begin_in(text: str, copy: Prose) -> bool:
+    """A quick test, for most candidates go no further."""
+    letters = letters_of(text[:200])
+    return any(letters[skipped : skipped + _STEP] in copy.letters for skipped in _SKIPS)
 
 
 def alignments(original: Prose, copy: Prose, after: int = 0) -> list[Alignment]:
     """One for each of the first places where the original could begin in the copy."""
     found = []
-    for skipped in range(0, max(min(len(original) - _STEP, 4 * _STEP), 0) + 1, _STEP):
+    for skipped in _SKIPS[: len(original) // (12 * _STEP) + 1]:
         opening, start = original.letters[skipped : skipped + _STEP], after - 1
         for _ in range(4):
             if not opening or (start := copy.letters.find(opening, start + 1)) < 0:
@@ -90,8 +104,9 @@ def _follow(original: Prose, copy: Prose, skipped: int, start: int) -> Alignment
         unequal = original.codes[here : here + length] != copy.codes[there : there + length]
         run = int(unequal.argmax()) if unequal.any() else length
         here, there, same = here + run, there + run, same + run
-        gaps = None if run == length else _rejoin(original.letters, copy.letters, here, there)
-        if not gaps:
+        if run == length or replaced + min(dropped, added) > MOST_REPLACED:
+            break
+        if not (gaps := _rejoin(original.letters, copy.letters, here, there)):
             break
         here, there = here + gaps[0], there + gaps[1]
         replaced += min(gaps)
@@ -107,6 +122,8 @@ def _rejoin(original: str, copy: str, here: int, there: int) -> tuple[int, int] 
         found = copy.find(original[here + gap : here + gap + _STEP], there, there + 2 * _NEAR)
         if found >= 0:
             ways.append((gap, found - there))
+        if ways and gap >= min(map(sum, ways)):
+            return min(ways, key=sum)
     if len(ahead := original[here : here + _STRIDE]) == _STRIDE:
         ways += [(0, found - there) for found in [copy.find(ahead, there)] if found >= 0]
     if len(ahead := copy[there : there + _STRIDE]) == _STRIDE:

@@ -5,150 +5,149 @@ Ann wrote:". Whatever stands between them and a text shows that the text was onl
 """
 
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
-from mailfilter.feedback.alignment import Prose, letters_of
+from mailfilter.feedback.alignment import letters_of
 from mailfilter.message import Extract
-from mailfilter.store.journal_index import ADDRESS
+from mailfilter.store.journal_index import ADDRESS, topic
 
-_REACH = 6000  # characters within which a heading must begin
-_LINE = 500  # characters of a line that are looked at
-_FIELD = re.compile(
-    r"[\W_]*[^\W\d][^\s:：]{0,24}(?: [^\s:：]{1,16}){0,2}\s*[:：](?!//)(?P<value>.*)"
-)
+_REACH = 12_000  # characters within which a heading must lie
+_LINE = 500  # characters of a line that show its shape
+_COLONS = (":", "：")
+_FIELD = re.compile(r"[\W_]*[^\W\d][^\s:：]{0,24}(?: [^\s:：]{1,16}){0,2}\s*[:：](?!//)(.*)")
 _CLOCK = re.compile(r"\d ?[:：.h] ?\d\d")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|\d ?[./-] ?\d\d? ?[./-] ?\d\d")
 _MARGIN = re.compile(r"[> \t]*")
-_SHOWN = re.compile(r"^(?:to|cc|reply-to|date|sender|organization):.*", re.MULTILINE)
+_SHOWN = re.compile(r"^(?:to|cc|reply-to|date|sender|organization):(.*)", re.MULTILINE)
 _AFTERWORD = re.compile(r"\(\w{1,4}\)\s*$")  # "(fwd)"
 
 
 class Heading(NamedTuple):
-    text: str
+    """A forward's heading, and what it says to the idea that it belongs to a certain message."""
+
     end: int  # its place in the forward
     depth: int  # of quoting
+    text: str
+    sender: bool  # it names that message's sender
+    subject: bool | None  # it gives that message's subject, or another; None if it gives none
 
 
-def depth(line: str) -> int:
+class _Line(NamedTuple):
+    text: str
+    value: str  # its letters, after any label
+    labelled: bool
+    dated: bool
+    open: bool  # it ends with a colon
+
+
+class Top:
+    """The upper part of a forward, with the first heading in it."""
+
+    def __init__(self, text: str, report_subject: str) -> None:
+        self._text = text
+        self._report_subject = report_subject
+        # What the original's subject may be: the report's own, less any number of prefixes.
+        pieces = re.split("[:：]", _AFTERWORD.sub("", report_subject), maxsplit=6)
+        self._subjects = {letters_of("".join(pieces[n:])) for n in range(len(pieces))} - {""}
+        rows = text[:_REACH].split("\n")
+        self._places = [0, *accumulate(len(row) + 1 for row in rows)]
+        self._lines = [self._shape(row[:_LINE]) for row in rows]
+        sure = next((n for n in range(len(rows)) if self._is_surely_heading(n)), None)
+        likely = (n for n, x in enumerate(self._lines) if x.labelled and ADDRESS.search(x.text))
+        self._anchor = next(likely, None) if sure is None else sure
+        self.has_heading = sure is not None
+        self.start = self._places[self._anchor or 0]
+
+    def heading(self, original: Extract, before: int = _REACH) -> Heading | None:
+        """The heading as far as it could be this message's, and goes before this place."""
+        if self._anchor is None or before <= self.start:
+            return None
+        first = self._anchor
+        while first > max(self._anchor - 6, 0) and letters_of(self._lines[first - 1].text):
+            first -= 1
+        end = min(self._places[self._last_line(self._anchor, original, before) + 1], before)
+        text = self._text[self._places[first] : end]
+        depth = quoting(self._lines[self._anchor].text)
+        return Heading(end, depth, text, _names(text, original.sender), self._gives(text, original))
+
+    def subject_agrees(self, original: Extract, heading: Heading | None) -> bool | None:
+        """By the heading, or else by the report's own subject. None if there is no telling."""
+        if heading and heading.subject is not None:
+            return heading.subject
+        if letters_of(topic(original.subject)) not in self._subjects:
+            return None
+        # "Fwd: Re: x" is a forward of a reply to "x", not of "x".
+        return _prefixes(self._report_subject) <= _prefixes(original.subject) + 1
+
+    def _shape(self, row: str) -> _Line:
+        field = _FIELD.match(row)
+        value = letters_of(field[1] if field else row)
+        # "Ann Lee wrote:" is no label, but "Subject:" alone in a table's cell is.
+        labelled = field is not None and bool(value or " " not in row.strip("> \t*:："))
+        dated = bool(_CLOCK.search(row) and _YEAR.search(row)) and value not in self._subjects
+        return _Line(row, value, labelled, dated, row.rstrip(" \t*").endswith(_COLONS))
+
+    def _is_surely_heading(self, number: int) -> bool:
+        line = self._lines[number]
+        if not line.dated:
+            return line.labelled and line.value in self._subjects
+        around = self._lines[max(number - 1, 0) : number + 3]
+        return line.labelled or any("@" in each.text or each.open for each in around)
+
+    def _last_line(self, anchor: int, original: Extract, before: int) -> int:
+        known = letters_of(
+            " ".join((original.subject, original.sender, *_SHOWN.findall(original.headers)))
+        )
+        last, dated, parted = anchor, self._lines[anchor].dated, False
+        for number in range(anchor + 1, len(self._lines)):
+            line, previous = self._lines[number], self._lines[last]
+            if not (line.value or line.labelled or line.open):
+                parted = True
+                continue
+            if self._places[number] >= before:
+                break
+            if line.value and line.value in known:
+                belongs = True
+            elif line.dated:  # a second date is a second heading
+                belongs = not dated
+            elif parted:
+                belongs = False
+            elif line.labelled or previous.open:
+                belongs = line.labelled or (previous.labelled and not previous.value)
+            elif line.open:  # the end of a wrapped sentence
+                belongs = last <= anchor + 1 and not self._lines[anchor].labelled
+            else:  # the rest of a wrapped date or list of addresses
+                belongs = previous.dated or "@" in line.text + previous.text
+            if not belongs:
+                break
+            last, dated, parted = number, dated or line.dated, False
+        return last
+
+    def _gives(self, text: str, original: Extract) -> bool | None:
+        wanted, values = letters_of(original.subject), set()
+        rows = text.split("\n")
+        for number, row in enumerate(rows):
+            for colon in list(re.finditer("[:：]", row))[:12]:
+                wrapped = map(letters_of, (row[colon.end() :], *rows[number + 1 : number + 6]))
+                values.update(accumulate(wrapped))
+        stated = max(values & self._subjects, key=len, default="")
+        if wanted and wanted in values and not (stated != wanted and stated.endswith(wanted)):
+            return True
+        return False if stated and wanted else None
+
+
+def quoting(line: str) -> int:
     margin = _MARGIN.match(line)
     return margin[0].count(">") if margin else 0
 
 
-def subjects(report: Extract) -> set[str]:
-    """The letters of what the original's subject may be, going by the report's own."""
-    subject = _AFTERWORD.sub("", report.subject)
-    endings = subject.replace("：", ":").split(":")
-    return {letters_of("".join(endings[start:])) for start in range(min(len(endings), 6))} - {""}
+def _names(text: str, sender: str) -> bool:
+    """Some clients show only the name."""
+    shown = letters_of(text).lower()
+    forms = map(letters_of, (*ADDRESS.findall(sender), ADDRESS.sub("", sender)))
+    return any(len(form) > 1 and form.lower() in shown for form in forms)
 
 
-class Headings:
-    """A forward's first heading. Where it ends depends on the message that follows."""
-
-    def __init__(self, forward: Prose, report: Extract) -> None:
-        self._forward = forward
-        self._subjects = subjects(report)
-        self._lines = forward.text[: 2 * _REACH].split("\n")
-        self._anchor, self.certain = self._find_anchor(forward.text[:_REACH].count("\n") + 1)
-        self.exists = self._anchor >= 0
-        self.start = self._place(max(self._anchor, 0))
-
-    def before(self, place: int, original: Extract) -> Heading | None:
-        """The heading, as far as it goes before this place."""
-        if not self.exists or place <= self.start:
-            return None
-        lines = self._forward.text[: min(place, 2 * _REACH)].split("\n")
-        known = letters_of(
-            " ".join((original.subject, original.sender, *_SHOWN.findall(original.headers)))
-        )
-        first = self._anchor
-        while first > max(self._anchor - 6, 0) and letters_of(lines[first - 1]):
-            first -= 1
-        last = self._last_line(lines, known)
-        end = min(self._place(last + 1), place)
-        return Heading("\n".join(lines[first : last + 1]), end, depth(lines[self._anchor]))
-
-    def subject_in(self, heading: Heading, original: Extract) -> bool | None:
-        """Whether the heading gives the original's subject or another; None if it gives none."""
-        lines = heading.text.split("\n")
-        wanted, shown = letters_of(original.subject), set()
-        for number, line in enumerate(lines):
-            for colon in list(re.finditer("[:：]", line))[:12]:
-                value = ""
-                for wrapped in (line[colon.end() :], *lines[number + 1 : number + 6]):
-                    shown.add(value := value + letters_of(wrapped))
-        stated = max(shown & self._subjects, key=len, default="")
-        if wanted in shown and not (len(stated) > len(wanted) and stated.endswith(wanted)):
-            return True if wanted else None
-        return False if stated else None
-
-    def _last_line(self, lines: list[str], known: str) -> int:
-        last = self._anchor
-        dated, parted = _is_dated(lines[last]), False
-        for number in range(last + 1, min(len(lines), last + 200)):
-            line, previous = lines[number][:_LINE], lines[last][:_LINE]
-            if not letters_of(line):
-                parted = True
-                continue
-            field = _FIELD.match(line)
-            value = field["value"] if field else line
-            bare = not parted and previous.rstrip(" \t*").endswith((":", "："))
-            if _is_dated(line) and letters_of(value) not in known:
-                if dated:
-                    break
-                belongs = True
-            elif letters_of(value) and letters_of(value) in known:
-                belongs = True
-            elif parted:
-                belongs = False
-            elif field and (letters_of(value) or " " not in line.strip("> \t*:：")):
-                belongs = True
-            else:  # a value in the next cell, or a wrapped line
-                belongs = (
-                    (bare and not _is_dated(previous) and bool(_FIELD.match(previous)))
-                    or (not bare and _is_dated(previous))
-                    or ("@" in line + previous and not line.rstrip().endswith(":"))
-                    or (
-                        last == self._anchor + 1
-                        and not bare
-                        and line.rstrip().endswith(":")
-                        and not _FIELD.match(previous)
-                    )
-                )
-            if not belongs:
-                break
-            last, dated, parted = number, dated or _is_dated(line), False
-        return last
-
-    def _find_anchor(self, count: int) -> tuple[int, bool]:
-        """The first line that is part of a heading, or -1; and whether that is certain."""
-        lines = [line[:_LINE] for line in self._lines[:count]]
-        addressed = -1
-        for number, line in enumerate(lines):
-            field = _FIELD.match(line)
-            around = lines[max(number - 1, 0) : number + 3]
-            if _is_dated(line) and (
-                field or any("@" in each or each.rstrip().endswith((":", "：")) for each in around)
-            ):
-                return number, True
-            if field and letters_of(field["value"]) in self._subjects:
-                return number, True
-            if field and addressed < 0 and ADDRESS.search(line):
-                addressed = number
-        return addressed, False
-
-    def _place(self, line: int) -> int:
-        return sum(map(len, self._lines[:line])) + line
-
-
-def _is_dated(line: str) -> bool:
-    return bool(_CLOCK.search(line) and _YEAR.search(line))
-
-
-def names(heading: Heading, sender: str) -> bool:
-    """Whether the heading shows this sender, by address or else by name."""
-    shown = letters_of(heading.text).lower()
-    addresses = ADDRESS.findall(sender)
-    name = letters_of(ADDRESS.sub("", sender)).lower()
-    if any(letters_of(address).lower() in shown for address in addresses):
-        return True
-    return len(name) > 1 and name in shown
+def _prefixes(subject: str) -> int:
+    return sum(map(subject.removesuffix(topic(subject)).count, _COLONS))

@@ -4,19 +4,28 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from mailfilter.feedback.alignment import Alignment, Prose, alignments, letters_of, resumes
-from mailfilter.feedback.heading import Heading, Headings, depth, names, subjects
+from mailfilter.feedback import fit
+from mailfilter.feedback.alignment import (
+    Alignment,
+    Prose,
+    alignments,
+    letters_of,
+    may_begin_in,
+    undecorated,
+)
+from mailfilter.feedback.heading import Heading, Top
 from mailfilter.message import Extract, identity
 from mailfilter.store.journal_index import ADDRESS, topic
 
-# All in letters.
-_TELLING = 100  # a shorter text could be anyone's
-_DISTINCT = 200  # a text this long identifies a message, whatever its subject
-_MOST_REPLACED = 32  # a name or a serial number, between copies of one campaign
-_SIGNATURE = 160
-_BANNER = 400  # what a mail server may put above a text after we saw it
+_DOCUMENT = re.compile(r"^application/(?!.*signature)\S+", re.MULTILINE)
 
-_SIGNATURE_MARK = re.compile(r"^[> ]*(?:-- ?|_{2,})$", re.MULTILINE)
+
+class Ties(NamedTuple):
+    """What a forward and a message have in common besides their text."""
+
+    attachments: int
+    links: int
+    referenced: bool
 
 
 class Match(NamedTuple):
@@ -26,147 +35,109 @@ class Match(NamedTuple):
     complete: bool
     subject: bool
     sender: bool
-    attachments: int
-    links: int
-    referenced: bool
-    perfect: bool
+    ties: Ties
+    exact: bool = False  # so that no other message could be a better one
 
 
 class Forward:
-    def __init__(self, report: Extract, text: str, references: Collection[str]) -> None:
-        """`text` is one of the report's alternatives."""
+    def __init__(self, report: Extract, references: Collection[str]) -> None:
         self._report = report
-        self._prose = Prose(text)
-        self._headings = Headings(self._prose, report)
         self._references = references
+        self._top = Top(report.text, report.subject)
+        self._verbatim, self._bare = Prose(report.text), Prose(undecorated(report.text))
         self._attachments = set(report.attachments.split())
         self._links = set(report.links.split())
-        self._subjects = subjects(report)
-        self._topic = min(self._subjects, key=len, default="")
 
     def match(self, original: Extract) -> Match | None:
-        return max(self._matches(original), default=None)
+        ties = Ties(
+            len(self._attachments.intersection(original.attachments.split())),
+            len(self._links.intersection(original.links.split())),
+            original.message_id.strip("<>") in self._references,
+        )
+        if not ties.attachments and self._carries_other_files(original):
+            return None
+        best = max(self._by_text(original, ties), default=None)
+        return best or self._by_heading(original, ties)
 
-    def _matches(self, original: Extract) -> Iterator[Match]:
-        forward = self._prose
-        below = forward.letter(self._headings.start)
-        for prose in map(Prose, alternatives(original)):
-            if len(prose):
+    def _by_text(self, original: Extract, ties: Ties) -> Iterator[Match]:
+        for text in alternatives(original):
+            for prose, forward in self._forms(text):
+                below = forward.letter(self._top.start)
                 found = alignments(prose, forward, below)
-                if below and not any(each.unread == 0 for each in found):
+                if below and all(each.unread for each in found):  # the heading may be the text's
                     found += alignments(prose, forward)
-            elif heading := self._headings.before(len(forward.text), original):
-                start = forward.letter(heading.end)
-                found = [Alignment(start, start, 0, 0, 0, 0, 0, 0)]
-            else:
-                found = []
-            for alignment in found:
-                if match := self._judge(original, prose, alignment):
-                    yield match
+                for alignment in found:
+                    if match := self._judge(original, prose, forward, alignment, ties):
+                        yield match
+                        if match.exact:
+                            return
 
-    def _judge(self, original: Extract, prose: Prose, alignment: Alignment) -> Match | None:
-        referenced = original.message_id.strip("<>") in self._references
-        attachments = len(self._attachments.intersection(original.attachments.split()))
-        links = len(self._links.intersection(original.links.split()))
-        if not self._text_fits(prose, alignment, referenced or bool(attachments or links)):
+    def _forms(self, text: str) -> Iterator[tuple[Prose, Prose]]:
+        """Both texts as they are, and then without what clients add or rewrite."""
+        if may_begin_in(text, self._verbatim):
+            yield Prose(text), self._verbatim
+        if may_begin_in(undecorated(text[:2000]).lstrip(), self._bare):
+            bare = undecorated(text)
+            if bare != text or len(self._bare) != len(self._verbatim):
+                yield Prose(bare), self._bare
+
+    def _judge(
+        self, original: Extract, text: Prose, forward: Prose, alignment: Alignment, ties: Ties
+    ) -> Match | None:
+        if not fit.is_copy(text, forward, alignment):
             return None
-        if not attachments and self._carries_other_files(original, alignment):
+        heading = self._top.heading(original, forward.place(alignment.start))
+        if heading and not fit.follows(heading, text, forward, alignment, ties.referenced):
             return None
-        heading = self._headings.before(self._prose.place(alignment.start), original)
-        sender = heading is not None and names(heading, original.sender)
-        subject = self._subject_agrees(original, heading)
-        if heading and not self._follows(heading, prose, alignment, sender, referenced):
-            return None
-        whole = not (alignment.unread or alignment.replaced or alignment.skipped)
+        subject = self._top.subject_agrees(original, heading)
+        sender = heading is not None and heading.sender
+        whole = not alignment.unread and alignment.differences <= alignment.same // 100
+        telling = alignment.same >= fit.TELLING
         if subject is False:
-            # From one sender, the same text under another subject is boilerplate.
-            enough = whole and alignment.same >= _DISTINCT and not _colleague(original, heading)
-        elif whole and alignment.same >= _TELLING:
-            enough = bool(subject or sender or referenced or (heading and not original.sender))
+            # A campaign varies its sender too. From one firm, such a text is boilerplate.
+            enough = whole and alignment.same >= fit.DISTINCT and not _one_firm(original, heading)
+        elif whole and telling:
+            enough = bool(subject or sender or ties.referenced or (heading and not original.sender))
         else:
-            titled = subject or not _readable_subject(original)
-            strong = alignment.same >= _TELLING and not alignment.skipped
-            known = (
-                sender or referenced or attachments or (heading and (strong or not original.sender))
-            )
-            enough = bool(titled and known and (subject or sender or alignment.same))
+            if self._references and not ties.referenced and alignment.unread:
+                return None
+            # Replies by different people begin alike, by quoting the same words.
+            own_words = topic(original.subject) == original.subject and not fit.depth(text, 0)
+            placed = heading and (not original.sender or (telling and own_words))
+            titled = subject or not letters_of(original.subject)
+            enough = bool(titled and (sender or ties.referenced or ties.attachments or placed))
         if not enough:
             return None
-        return Match(
-            alignment.same - alignment.differences,
-            not alignment.unread,
-            bool(subject),
-            sender,
-            attachments,
-            links,
-            referenced,
-            whole and not alignment.differences and bool(subject) and alignment.same >= _TELLING,
-        )
+        exact = bool(whole and telling and subject and not alignment.differences)
+        explained = alignment.same - alignment.differences
+        return Match(explained, not alignment.unread, bool(subject), sender, ties, exact)
 
-    def _text_fits(self, prose: Prose, alignment: Alignment, linked: bool) -> bool:
-        """Whether the forward has this text, or its beginning, and nothing else in its place."""
-        forward, same = self._prose, alignment.same
-        if alignment.replaced + alignment.skipped > min(
-            same // 12, _MOST_REPLACED + alignment.skipped
-        ):
-            return False
-        if alignment.dropped > same // 6:
-            return False
-        line_goes_on = forward.rest_of_line(alignment.end)
-        if not len(prose):
-            return linked or self._only_a_signature(alignment.end)
-        if same < _TELLING and forward.rest_of_line(alignment.start):
-            return False
-        if not alignment.unread:
-            return same >= _DISTINCT or not line_goes_on
-        if same < _TELLING // 2 or line_goes_on > _MOST_REPLACED // 2:
-            return False
-        if resumes(prose, forward, alignment):
-            return False
-        cut_in_a_line = prose.rest_of_line(len(prose) - alignment.unread) > line_goes_on
-        return cut_in_a_line or self._only_a_signature(alignment.end)
+    def _by_heading(self, original: Extract, ties: Ties) -> Match | None:
+        """For a message without text, or one whose HTML the client has put in its own words."""
+        heading = self._top.heading(original)
+        if not heading or not (heading.sender or ties.attachments):
+            return None
+        subject = self._top.subject_agrees(original, heading)
+        if not subject and letters_of(original.subject):
+            return None
+        text, forward = Prose(undecorated(original.text)), self._bare
+        start = forward.letter(heading.end)
+        explained = fit.retold(original, text, forward, start) if original.markup else 0
+        if explained or (not len(text) and (any(ties) or fit.only_a_signature(forward, start))):
+            return Match(explained, False, bool(subject), heading.sender, ties)
+        return None
 
-    def _only_a_signature(self, start: int) -> bool:
-        forward = self._prose
-        mark = _SIGNATURE_MARK.search(forward.text, forward.place(start - 1) if start else 0)
-        unmarked = (forward.letter(mark.start()) if mark else len(forward)) - start
-        return unmarked <= _SIGNATURE
-
-    def _carries_other_files(self, original: Extract, alignment: Alignment) -> bool:
+    def _carries_other_files(self, original: Extract) -> bool:
         """A scanner sends one text with every document. But a picture may be a signature's."""
         if not (self._attachments and original.attachments):
             return False
-        return alignment.same < _TELLING or bool(_documents(original) & _documents(self._report))
-
-    def _subject_agrees(self, original: Extract, heading: Heading | None) -> bool | None:
-        """None if there is no telling."""
-        if not _readable_subject(original):
-            return None
-        if heading and (stated := self._headings.subject_in(heading, original)) is not None:
-            return stated
-        own = letters_of(topic(original.subject))
-        if own not in self._subjects:
-            return None
-        # "Fwd: Re: x" is a forward of a reply to "x", not of "x".
-        return _prefixes(self._report.subject) <= _prefixes(original.subject) + 1
-
-    def _follows(
-        self, heading: Heading, prose: Prose, alignment: Alignment, named: bool, referenced: bool
-    ) -> bool:
-        """Whether the text is the heading's own, and not quoted in the heading's message."""
-        forward = self._prose
-        between = alignment.start - forward.letter(heading.end)
-        if named and referenced:
-            return between <= _BANNER
-        if between > (_MOST_REPLACED if alignment.skipped else 0):
-            return False
-        if named or not len(prose):
-            return True
-        return _depth_at(forward, alignment.start) == heading.depth + _depth_at(prose, 0)
+        return len(original.text) < fit.TELLING or bool(
+            _documents(original) & _documents(self._report)
+        )
 
 
 def choose(matches: Iterable[tuple[Match, Extract]]) -> Extract | None:
-    """The clear winner. Of copies that differ only in who got them, any will do."""
+    """The clear winner. Of copies of one campaign, any will do."""
     ranked = sorted(matches, key=lambda pair: pair[0], reverse=True)
     if not ranked:
         return None
@@ -177,7 +148,7 @@ def choose(matches: Iterable[tuple[Match, Extract]]) -> Extract | None:
 
 def alternatives(extract: Extract) -> list[str]:
     """A client may have shown either form of a message that has two."""
-    both = extract.hidden and "multipart/alternative" in extract.parts
+    both = len(extract.hidden) > fit.TELLING and "multipart/alternative" in extract.parts
     return [extract.text, extract.hidden] if both else [extract.text]
 
 
@@ -185,34 +156,18 @@ def _alike(one: Extract, other: Extract) -> bool:
     if identity(one) == identity(other):
         return True
     first, second = Prose(one.text), Prose(other.text)
-    if one.attachments != other.attachments and (len(first) < _TELLING or _documents(one)):
+    if one.attachments != other.attachments and (len(first) < fit.TELLING or _documents(one)):
         return False
-    if first.letters == second.letters:
-        return True
     longest = max(len(first), len(second))
-    return any(each.same >= 0.9 * longest for each in alignments(first, second))
+    return not longest or any(each.same >= 0.9 * longest for each in alignments(first, second))
 
 
 def _documents(extract: Extract) -> set[str]:
-    return set(re.findall(r"^application/(?!.*signature)\S+", extract.parts, re.MULTILINE))
+    return set(_DOCUMENT.findall(extract.parts))
 
 
-def _readable_subject(extract: Extract) -> bool:
-    """A client may have made sense of bytes that we could not."""
-    return bool(letters_of(extract.subject)) and "\ufffd" not in extract.subject
-
-
-def _prefixes(subject: str) -> int:
-    return len(re.findall("[:：]", subject.removesuffix(topic(subject))))
-
-
-def _colleague(original: Extract, heading: Heading | None) -> bool:
-    if not heading or not original.sender or names(heading, original.sender):
+def _one_firm(original: Extract, heading: Heading | None) -> bool:
+    if not heading or heading.sender or not original.sender:
         return True
     domains = (address.rpartition("@")[2] for address in ADDRESS.findall(original.sender))
     return any(f"@{domain}" in heading.text for domain in domains)
-
-
-def _depth_at(prose: Prose, letter: int) -> int:
-    place = prose.place(letter)
-    return depth(prose.text[prose.text.rfind("\n", 0, place) + 1 : place])

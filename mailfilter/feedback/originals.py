@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 from email.utils import parsedate_to_datetime
 
 from mailfilter.feedback import answers, inline
-from mailfilter.feedback.alignment import Prose, alignments, letters_of
+from mailfilter.feedback.alignment import Prose, alignments, letters_of, undecorated
 from mailfilter.feedback.answers import RefusedError
-from mailfilter.feedback.heading import Headings, names
+from mailfilter.feedback.heading import Heading, Top
 from mailfilter.feedback.inline import Forward, Match
 from mailfilter.feedback.report import Report, our_id
 from mailfilter.message import Extract, identity
@@ -15,7 +15,7 @@ from mailfilter.store.journal import Entry, Journal
 from mailfilter.store.journal_index import ADDRESS
 from mailfilter.store.reporters import redacted
 
-_EFFORT = 400_000  # characters of candidates to compare, with a flat charge for each
+_EFFORT = 300_000  # characters of candidates to compare, with a flat charge for each
 _CHARGE = 2000
 _ADDED_IN_DELIVERY = 600  # letters: a banner, a disclaimer
 
@@ -54,29 +54,24 @@ class Finder:
 
     def _quoted(self, report: Extract, references: Collection[str]) -> Extract | None:
         for text in inline.alternatives(report):
-            forward = Forward(report, text, references)
-            matches: list[tuple[Match, Extract]] = []
-            seen = set()
-            effort = _EFFORT
-            shown = report._replace(text=text)
-            for page in self._journal.candidates(shown, references, self._mailboxes):
-                for entry, extract in page:
-                    copy = (
-                        entry.identity,
-                        extract.sender,
-                        extract.message_id.strip("<>") in references,
-                    )
-                    if effort > 0 and copy not in seen:
-                        seen.add(copy)
-                        effort -= len(extract.text)
-                        if match := forward.match(extract):
-                            matches.append((match, extract))
-                    effort -= _CHARGE
-                if effort <= 0 or any(match.perfect for match, _ in matches):
-                    break
-            if matches:
+            if matches := self._matches(report._replace(text=text), references):
                 return inline.choose(matches)
         return None
+
+    def _matches(self, report: Extract, references: Collection[str]) -> list[tuple[Match, Extract]]:
+        forward = Forward(report, references)
+        matches, seen, effort = [], set(), 0
+        for page in self._journal.candidates(report, references, self._mailboxes):
+            for entry, extract in page:
+                copy = entry.identity, extract.sender, extract.message_id.strip("<>") in references
+                if effort < _EFFORT and copy not in seen:
+                    seen.add(copy)
+                    effort += _CHARGE + len(extract.text)
+                    if match := forward.match(extract):
+                        matches.append((match, extract))
+            if effort >= _EFFORT or any(match.exact for match, _ in matches):
+                break
+        return matches
 
     def _first_arrival(self, copy: Extract, raw: bytes) -> Extract | None:
         """The journalled message of which this is a copy, perhaps one that a client rebuilt."""
@@ -92,18 +87,14 @@ class Finder:
 
     def _quotes_another(self, report: Report, whole: Extract, attached: list[Extract]) -> bool:
         """Whether this is an inline forward of the message that the attachments came with."""
-        prose = Prose(self._extract(report.own_text).text)
-        headings = Headings(prose, whole)
-        for extract in attached:
-            heading = headings.before(len(prose.text), extract)
-            if not heading or not headings.certain:
-                return False
-            titled = headings.subject_in(heading, extract)
-            if titled is not False and names(heading, extract.sender):
-                return False
-            if titled and not ADDRESS.search(extract.sender):
-                return False
-        return True
+        top = Top(self._extract(report.own_text).text, whole.subject)
+        return top.has_heading and not any(_heads(top.heading(each), each) for each in attached)
+
+
+def _heads(heading: Heading | None, extract: Extract) -> bool:
+    if not heading or heading.subject is False:
+        return False
+    return heading.sender or (bool(heading.subject) and not extract.sender)
 
 
 def _substantial(extract: Extract) -> Extract:
@@ -126,8 +117,8 @@ def _is_rebuilt(entry: Entry, original: Extract, copy: Extract, id: str) -> bool
         return False
     if not set(original.attachments.split()) <= set(copy.attachments.split()):
         return False
-    rebuilt = Prose(copy.text)
-    for prose in map(Prose, inline.alternatives(original)):
+    rebuilt = Prose(undecorated(copy.text))
+    for prose in map(Prose, map(undecorated, inline.alternatives(original))):
         surplus = _ADDED_IN_DELIVERY if entry.id == id else min(len(prose), _ADDED_IN_DELIVERY)
         if prose.letters == rebuilt.letters and (prose.letters or entry.id == id):
             return True

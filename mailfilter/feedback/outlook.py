@@ -4,7 +4,7 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from typing import Any
 
-from mailfilter.message import Part
+from mailfilter.message import Part, walk
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _MESSAGE_STREAM = "__properties_version1.0".encode("utf-16-le")  # old Word files have none
@@ -30,14 +30,16 @@ def as_mail(content: bytes) -> bytes | None:
 def _header(message: Any) -> bytes:
     """The header as it arrived, but for the fields that described a body now gone."""
     original = message.properties.str_prop_value(_ORIGINAL_HEADER) or ""
-    fields = [*Part(original.encode()).fields] or [("from", message.sender or "")]
+    fields = next(walk(original.encode())).fields or [("from", message.sender or "")]
     kept = [
         (name, value)
         for name, value in fields
         if not name.startswith(("content-", "mime-version", "subject"))
     ]
     lines = (f"{name}: {' '.join(value.split())}\r\n" for name, value in kept)
-    return f"{''.join(lines)}Subject: {' '.join(message.subject.split())}\r\n".encode()
+    return f"{''.join(lines)}Subject: {' '.join(message.subject.split())}\r\n".encode(
+        errors="replace"
+    )
 
 
 def _body(message: Any) -> bytes:

@@ -1,7 +1,6 @@
 """The record of recent mail. `record` may be called beside the one thread that does the rest."""
 
 import logging
-import re
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -19,7 +18,7 @@ from mailfilter.store.journal_index import Index, fingerprints, owners, probes
 from mailfilter.store.journal_queries import WHOLE, Entry, Queries, whole
 from mailfilter.store.journal_tables import entries, lock, state, texts
 from mailfilter.store.reporters import SECRET, redacted
-from mailfilter.store.schema import line
+from mailfilter.store.schema import line, mentions
 from mailfilter.verdict import Envelope, Result
 
 __all__ = ["Entry", "Journal"]
@@ -171,8 +170,7 @@ class Journal(Queries):
 
     def purge(self, address: str) -> int:
         """Remove every message from or to an address, or that mentions it."""
-        address = address.lower()
-        mention = re.compile(rf"(?<![\w.+-]){re.escape(address)}(?![\w-]|\.\w)")
+        mentioned = mentions(address)
         page = (
             select(entries.c.number, entries.c.folded_addresses, texts.c.extract)
             .join_from(entries, texts, entries.c.number == texts.c.number)
@@ -187,11 +185,11 @@ class Journal(Queries):
             if not rows:
                 return purged
             after = rows[-1][0]
-            numbers = []
-            for number, addresses, packed in rows:
-                text = "\n".join((addresses, *Extract.unpack(packed))).lower()
-                if address in text and mention.search(text):
-                    numbers.append(number)
+            numbers = [
+                number
+                for number, addresses, packed in rows
+                if mentioned("\n".join((addresses, *Extract.unpack(packed))))
+            ]
             if numbers:
                 with self._store.writing() as db:
                     for table in entries, texts:

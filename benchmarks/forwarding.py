@@ -1,0 +1,152 @@
+"""How often an inline forward teaches the right message, another, or none; and how fast.
+
+    python -m benchmarks.forwarding CORPUS [--journal 100000] [--reports 1000]
+
+CORPUS is a folder with a TREC index. Nine tenths of it are journalled for one reporter, among
+filler spliced from the same mail. Forwards of the last tenth must be refused.
+"""
+
+import argparse
+import random
+import re
+import statistics
+import tempfile
+import time
+import tracemalloc
+from collections import Counter
+from pathlib import Path
+
+from mailfilter.config import Endpoint, Settings
+from mailfilter.feedback import report
+from mailfilter.feedback.answers import RefusedError
+from mailfilter.feedback.originals import Finder
+from mailfilter.filter import Filter
+from mailfilter.message import identity
+from mailfilter.store.journal import Journal
+from mailfilter.verdict import Envelope
+from tests.feedback import layouts
+
+ENVELOPE = Envelope("192.0.2.1", "sender@example.net", (layouts.REPORTER,))
+
+
+def filler(result, others, pick):
+    """A hard neighbour: one message's sender and subject, over lines from three others."""
+    lines = [line for _ in range(3) for line in pick.choice(others).text.split("\n")[:60]]
+    text = "\n".join(pick.sample(lines, len(lines) // 3))
+    extract = result.extract._replace(text=text, hidden="", message_id="", attachments="")
+    return result._replace(extract=extract._replace(subject=f"{extract.subject} {text[:12]}"))
+
+
+def style(pick):
+    return {
+        "layout": pick.choice(list(layouts.LAYOUTS)),
+        "comment": pick.choice(["", layouts.COMMENT]),
+        "signature": pick.choice(["", layouts.SIGNATURE]),
+        "width": pick.choice([None, None, 72, 40]),
+        "keep": pick.choice([1, 1, 1, 1, 0.6]),
+        "as_html": pick.random() < 0.3,
+        "reference": pick.random() < 0.3,
+    }
+
+
+def one_campaign(one, other):
+    """Four in five of their word triples are the same. Chinese has a word to a character."""
+
+    def triples(extract):
+        words = re.findall(
+            r"[\u2e80-\uffff]|[^\W\u2e80-\uffff]+", re.sub(r"\S+://\S+", "", extract.text)
+        )
+        return set(zip(words, words[1:], words[2:], strict=False))
+
+    first, second = triples(one), triples(other)
+    if not first | second:
+        return one.subject == other.subject
+    return len(first & second) >= 0.8 * max(len(first), len(second))
+
+
+def outcome(finder, forward, original):
+    try:
+        (found,) = finder.originals(forward, report.read(forward))
+    except RefusedError:
+        return "refused"
+    if identity(found) == identity(original):
+        return "right"
+    return "copy" if one_campaign(found, original) else "WRONG"
+
+
+def timed(function, *arguments, **options):
+    started = time.process_time()
+    value = function(*arguments, **options)
+    return value, 1000 * (time.process_time() - started)
+
+
+def fill(journal, results, size, pick):
+    extracts = [result.extract for result in results]
+    slots = dict(zip(pick.sample(range(size), len(results)), results, strict=True))
+    spent = 0
+    for start in range(0, size, 500):
+        batch = [
+            slots.get(slot) or filler(pick.choice(results), extracts, pick)
+            for slot in range(start, min(start + 500, size))
+        ]
+        spent += timed(lambda: [journal.record(each, ENVELOPE) for each in batch])[1]  # noqa: B023
+        spent += timed(journal.flush)[1]
+    print(f"journal: {size} messages, {1000 * spent / size:.0f} us of CPU each")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--journal", type=int, default=100_000)
+    parser.add_argument("--reports", type=int, default=1000)
+    parser.add_argument("--verbose", action="store_true", help="name each failure")
+    args = parser.parse_args()
+
+    pick = random.Random(1)
+    paths = [line.split()[1] for line in (args.corpus / "index").read_text().splitlines()]
+    pick.shuffle(paths)
+    absent, present = paths[: len(paths) // 10], paths[len(paths) // 10 :]
+    with tempfile.TemporaryDirectory() as state:
+        settings = Settings(next_hop=Endpoint("127.0.0.1", 10026), state_dir=Path(state))
+        filter = Filter(settings)
+        journal = Journal(filter.store, settings)
+        results = [filter.check((args.corpus / path).read_bytes()) for path in present]
+        fill(journal, results, max(args.journal, len(results)), pick)
+        tracemalloc.start()
+        journal.catch_up()
+        print(f"index: {tracemalloc.get_traced_memory()[0] / 1e6:.1f} MB")
+        tracemalloc.stop()
+
+        finder = Finder(journal, filter.extract, {layouts.REPORTER})
+        for name, chosen in ("in the journal", present), ("not in the journal", absent):
+            tally, times = Counter(), []
+            for path in chosen[: args.reports]:
+                raw, how = (args.corpus / path).read_bytes(), style(random.Random(path))
+                forward = layouts.forward(raw, **how)
+                result, spent = timed(outcome, finder, forward, filter.extract(raw))
+                tally[result] += 1
+                times.append(spent)
+                if (
+                    args.verbose
+                    and result == ("refused" if chosen is present else "")
+                    or result == "WRONG"
+                ):
+                    print(f"  {result} {path} {how}")
+            cuts = statistics.quantiles(times, n=100)
+            print(f"{name}: {dict(tally)}; ms of CPU: median {cuts[49]:.0f}, 99% {cuts[98]:.0f}")
+
+        day = time.time() - 86400
+        for name, question in {
+            "search by address": lambda: journal.search(address="nobody@example.com"),
+            "search by subject": lambda: journal.search(subject="no such subject"),
+            "search by verdict": lambda: journal.search(verdict="spam"),
+            "search by time": lambda: journal.search(until=day),
+            "one message": lambda: journal.get("0" * 16),
+            "scores": lambda: journal.scores(day),
+            "counts": lambda: journal.counts(day, 3600),
+        }.items():
+            print(f"{name}: {timed(question)[1]:.0f} ms")
+
+
+if __name__ == "__main__":
+    main()
