@@ -62,6 +62,7 @@ def mistakes(contest: Contest) -> None:
         entrants["bogofilter, taught everything"] = "bogofilter", EVERYTHING
     title = f"Only mistakes reported, after {BOOTSTRAP:,} taught messages that are not counted"
     errors(title, contest, entrants, BOOTSTRAP)
+    errors("The same, with the taught messages counted", contest, entrants)
 
 
 def empty_start(contest: Contest) -> None:
