@@ -155,11 +155,19 @@ limits:
 spamd:
   # Where to answer SpamAssassin's spamd protocol.
   listen: null
+  # Other hosts that may connect. Listening beyond loopback needs it.
+  allow: []
+  # Let everyone who may connect teach the filter, as `spamc -L` does.
+  allow_tell: false
 
 # For Postfix's smtpd_milters and Sendmail.
 milter:
   # Where to answer the milter protocol.
   listen: null
+  # Other hosts that may connect. Listening beyond loopback needs it.
+  allow: []
+  # How long the MTA may be silent, as it is while its own client sends a message.
+  idle_timeout: 2 hours
 
 # Monitoring.
 metrics:

@@ -15,6 +15,7 @@ Party = NewType("Party", str)  # "user@domain", "domain" or "user@", as `canonic
 
 MB = 1024 * 1024
 DAY = 86400.0
+LOOPBACK = ("127.0.0.0/8", "::1")
 
 
 class Endpoint(NamedTuple):

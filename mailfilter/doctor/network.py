@@ -94,7 +94,7 @@ def _server(settings: Settings) -> Iterator[Finding]:
         # The null sender passes checks on the sender's domain, which would hide an open relay.
         found = asyncio.run(smtp.probe(impatient, hostname, OUTSIDER, "", [FOREIGN]))
     except smtp.NextHopError as error:
-        remedy = "start the MTA, and give it the lines that `mailfilter init` prints"
+        remedy = "start the MTA, and compare its config with your page in docs/deployments"
         yield critical("next_hop", str(error), remedy)
         return
     offers = f"{hop} offers {', '.join(found.extensions) or 'no extension'}"
