@@ -88,17 +88,21 @@ class Channel(SMTP):
                     self.say(SHUTTING_DOWN)
                 else:
                     await self._next_command()
-        except (OSError, asyncio.IncompleteReadError, TLSSetupException):
+        except (OSError, asyncio.IncompleteReadError):
             pass  # the client left
         finally:
             self.hang_up()
             self.reset()
 
     def connection_lost(self, error: Exception | None) -> None:
+        if self.transport is None:
+            return
         super().connection_lost(error)  # cancels whatever we were waiting for
         self.listener.channels.discard(self)
+        # aiosmtpd's references to us would leave every connection to the cycle collector.
+        self.event_handler = self._client_connected_cb = None
+        del self._writer
         if holder := self._holder:
-            self._holder = ""
             self.listener.outsiders[holder] -= 1
             if not self.listener.outsiders[holder]:
                 del self.listener.outsiders[holder]
@@ -130,6 +134,19 @@ class Channel(SMTP):
             *peers.host_and_port((str(header.dst_addr), header.dst_port)),
         )
         return True
+
+    async def start_tls(self, argument: str) -> bool:
+        """Answer STARTTLS, and tell whether the connection is now encrypted."""
+        self.flush()
+        self.wait_for_client()
+        self.tls_context = self.listener.tls_context
+        try:
+            await self.smtp_STARTTLS(argument)
+        except TLSSetupException as error:
+            logger.info("STARTTLS from %s failed: %r", self.client.address, error.__cause__)
+        if self._tls_protocol and not (self.session and self.session.ssl):
+            self.connection_lost(None)  # asyncio does not report a loss during the handshake
+        return self._tls_protocol is not None and self.is_open()
 
     async def _next_command(self) -> None:
         self.wait_for_client()
@@ -179,7 +196,7 @@ class Channel(SMTP):
 
     def flush(self) -> None:
         if self._outbox and self.is_open():
-            self._writer.write(b"".join(self._outbox))
+            self._writer.transport.write(b"".join(self._outbox))
             self._flushed_at = self.loop.time()
         self._outbox.clear()
 

@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 from collections import deque
+from collections.abc import Awaitable
 from typing import cast
 
 from mailfilter.errors import MailfilterError
@@ -30,6 +31,7 @@ class Connection(asyncio.Protocol):
         self._received = b""
         self._replies: deque[Reply] = deque()
         self._owed = 1  # the greeting
+        self._in_message = False  # between 354 and the final dot
         self._congested = False
         self._waiter: asyncio.Future[None] | None = None
 
@@ -48,6 +50,7 @@ class Connection(asyncio.Protocol):
                     raise ValueError(f'"{reply}" answers nothing')
                 self._replies.append(reply)
                 self._owed -= 1
+                self._in_message |= reply.code == 354
                 if self._owed < 0 or reply.code == 421:
                     self._fail(f'said "{reply}"')
                     break
@@ -80,12 +83,15 @@ class Connection(asyncio.Protocol):
             raise NextHopError(self.failure)
         return reply
 
-    async def command(self, line: str, expected: int = 2) -> Reply:
+    def send(self, *lines: str) -> None:
         if self.failure or self.transport.is_closing():
             raise NextHopError(self.failure or "hung up")
-        self._owed += 1
-        self.transport.write(line.encode("utf-8", "surrogateescape") + b"\r\n")
-        return await self.reply(expected)
+        self._owed += len(lines)
+        self.transport.write("\r\n".join(lines).encode("utf-8", "surrogateescape") + b"\r\n")
+
+    def command(self, line: str, expected: int = 2) -> Awaitable[Reply]:
+        self.send(line)
+        return self.reply(expected)
 
     async def upload(self, message: bytes, replies: int) -> None:
         """Send a message after 354, unless the next hop gives up first."""
@@ -101,6 +107,7 @@ class Connection(asyncio.Protocol):
             if self.failure:
                 return
         self._owed += replies
+        self._in_message = False
         self._write(chunk)
 
     async def start_tls(self, context: ssl.SSLContext, name: str) -> None:
@@ -108,15 +115,14 @@ class Connection(asyncio.Protocol):
         secure = await self._loop.start_tls(self.transport, self, context, server_hostname=name)
         self.transport = cast(asyncio.Transport, secure)
 
-    def quit(self) -> None:
-        """Between commands, leave politely."""
-        self._write(b"QUIT\r\n")
-        self.failure = "closed"
-        self.transport.close()
-
-    def abort(self) -> None:
-        """Leave at any point. A message without its final dot is not delivered."""
-        self._fail("closed")
+    def close(self) -> None:
+        """Leave at any point; politely if we can. Without its final dot, a message is dropped."""
+        if self._owed or self._in_message:
+            self._fail("closed")
+        else:
+            self._write(b"QUIT\r\n")
+            self.failure = self.failure or "closed"
+            self.transport.close()
 
     def _write(self, data: bytes) -> None:
         if not self.transport.is_closing():

@@ -22,7 +22,6 @@ class Delivery:
         self._connection: Connection | None = None
         self._recipients: list[Path] = []
         self._reusable = True  # MTAs count refusals, and would hold them against the next client
-        self._between_commands = True
         self.extensions: Extensions = {}
 
     async def mail(self, sender: Path) -> Reply:
@@ -39,25 +38,25 @@ class Delivery:
         return await self._begin(self._connection)
 
     async def rcpt(self, recipient: Path) -> Reply:
-        reply = await self._command(await self._resume(), f"RCPT {recipient.verbatim}")
+        reply = await (await self._resume()).command(f"RCPT {recipient.verbatim}")
         if reply.ok:
             self._recipients.append(recipient)
+        else:
+            self._reusable = False
         return reply
 
     async def data(self, message: bytes, spam: bool, answer: Callable[[Reply], None]) -> None:
         """Call `answer` for each accepted recipient, in order, as soon as its fate is known."""
         connection = await self._resume()
-        reply = await self._command(connection, "DATA", expected=3)
+        reply = await connection.command("DATA", expected=3)
         answered = 0
         if reply.code < 400:
-            self._between_commands = False
             replies = len(self._recipients) if self._next_hop.lmtp else 1
             await connection.upload(message, replies)
             while answered < replies:
                 reply = await connection.reply()
                 answer(reply)
                 answered += 1
-            self._between_commands = True
             if reply.ok and self._reusable:
                 connection.greetings = 0
                 self._next_hop.keep(connection, self._owner)
@@ -67,21 +66,21 @@ class Delivery:
 
     def close(self) -> None:
         """Abandon whatever is unfinished."""
-        if self._connection and self._between_commands:
-            self._connection.quit()
-        elif self._connection:
-            self._connection.abort()
-        self._connection = None
+        if self._connection:
+            self._connection.close()
+            self._connection = None
 
     async def _begin(self, connection: Connection) -> Reply:
         self.extensions = connection.extensions
-        for attributes in self._forwarded:
-            offered = self.extensions.get("XFORWARD", "")
-            if line := peers.attribute_command("XFORWARD", attributes, offered):
-                await self._command(connection, line)  # for its log only, so it may refuse
+        lines = peers.xforward_commands(self._forwarded, self.extensions.get("XFORWARD", ""))
         # We offer SIZE for our own limit's sake, also where the next hop does not know it.
         sender = self._sender if "SIZE" in self.extensions else self._sender.without("SIZE")
-        return await self._command(connection, f"MAIL {sender.verbatim}")
+        lines.append(f"MAIL {sender.verbatim}")
+        for group in [lines] if "PIPELINING" in self.extensions else [[line] for line in lines]:
+            connection.send(*group)
+            for _ in group:
+                reply = await connection.reply()
+        return reply  # XFORWARD is for the next hop's log only, so its refusal does no harm
 
     async def _resume(self) -> Connection:
         """The connection; or a new one in the same state, if the next hop tired of waiting."""
@@ -91,22 +90,14 @@ class Delivery:
         try:
             replies = [await self._begin(connection)]
             for recipient in self._recipients:
-                replies.append(await self._command(connection, f"RCPT {recipient.verbatim}"))
+                replies.append(await connection.command(f"RCPT {recipient.verbatim}"))
             for reply in replies:
                 if not reply.ok:
                     raise NextHopError(f'hung up, then refused the same envelope: "{reply}"')
         except NextHopError:
-            connection.abort()
+            connection.close()
             raise
         return connection
-
-    async def _command(self, connection: Connection, line: str, expected: int = 2) -> Reply:
-        self._between_commands = False
-        reply = await connection.command(line, expected)
-        self._between_commands = True
-        if reply.code >= 400:
-            self._reusable = False
-        return reply
 
 
 def begin(

@@ -70,7 +70,7 @@ class NextHop:
             try:
                 await self._introduce(connection, owner)
             except BaseException:
-                connection.abort()
+                connection.close()
                 raise
         except OSError as error:
             raise NextHopError(error.strerror or str(error) or "hung up") from error
@@ -112,12 +112,12 @@ class NextHop:
 
     async def _greet_again(self, connection: Connection) -> bool:
         if connection.greetings >= MOST_GREETINGS:
-            connection.quit()
+            connection.close()
             return False
         try:
             await self._greet(connection, self._hostname)
         except BaseException as error:
-            connection.abort()
+            connection.close()
             if not isinstance(error, NextHopError):
                 raise
         return not connection.failure
@@ -134,7 +134,7 @@ class NextHop:
 
     def _dismiss(self, connection: Connection) -> None:
         del self._idle[connection]
-        connection.quit()
+        connection.close()
 
     def _expire(self) -> None:
         for connection, (_, expiry) in list(self._idle.items()):

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any, NamedTuple
@@ -54,11 +55,15 @@ def xclient_command(client: Client, offered: str) -> str:
         # Left out, the name would stay "localhost", which access tables trust.
         "NAME": "[UNAVAILABLE]",
     }
-    return attribute_command("XCLIENT", attributes, offered)
+    return _command("XCLIENT", attributes, offered)
 
 
-def attribute_command(verb: str, attributes: dict[str, str], offered: str) -> str:
-    """XCLIENT or XFORWARD with those attributes that the next hop knows; empty if there is none."""
+def xforward_commands(forwarded: Iterable[dict[str, str]], offered: str) -> list[str]:
+    return [line for each in forwarded if (line := _command("XFORWARD", each, offered))]
+
+
+def _command(verb: str, attributes: dict[str, str], offered: str) -> str:
+    """With those attributes that the next hop knows; empty if there is none."""
     known = offered.split()
     pairs = [f"{name}={value}" for name, value in attributes.items() if name in known]
     return " ".join([verb, *pairs]) if pairs else ""
@@ -76,6 +81,6 @@ def xforward_attributes(argument: str) -> dict[str, str] | None:
 def forwarded_address(value: str) -> str:
     """The IP address in XFORWARD's ADDR, or nothing for [UNAVAILABLE]."""
     try:
-        return str(ip_address(re.sub("(?i)^IPV6:", "", value)))
+        return str(ip_address(re.sub("(?i)^IPV6:|%.*", "", value)))
     except ValueError:
         return ""

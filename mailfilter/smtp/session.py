@@ -113,11 +113,7 @@ class Session(Channel):
     async def _starttls(self, argument: str) -> None:
         if self._tls_protocol or self.in_transaction():
             return self.say(Reply.of(503, "5.5.1 STARTTLS is out of place"))
-        self.flush()
-        self.wait_for_client()
-        self.tls_context = self.listener.tls_context
-        await self.smtp_STARTTLS(argument)
-        if self._tls_protocol:  # forget all that was said in the clear (RFC 3207 §4.2)
+        if await self.start_tls(argument):  # forget all that was said in the clear (RFC 3207 §4.2)
             self.reset()
             self.client = self.client._replace(helo="")
         return None
@@ -183,8 +179,10 @@ class Session(Channel):
             logger.info('refused a message from %s: "%s"', self.client.address, message)
             self.answer_the_rest(message)
         else:
+            taking = self.take_message(self.sender.address, message)
+            del message  # so that a large one is freed once it has been stamped
             try:
-                await self.take_message(self.sender.address, message)
+                await taking
             except Exception as error:
                 self.answer_the_rest(self.failed(error))
         self._commands = 0

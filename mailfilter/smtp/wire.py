@@ -36,6 +36,7 @@ class Reply(NamedTuple):
         return self.wire.decode(errors="replace").rstrip().replace("\r\n", " ")
 
 
+@lru_cache(maxsize=16)  # a next hop says the same few things
 def split_reply(data: bytes) -> tuple[Reply | None, bytes]:
     """The first reply, once it is complete, and what follows it. Nonsense is a ValueError."""
     if match := _REPLY.match(data):

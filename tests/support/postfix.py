@@ -21,6 +21,7 @@ mydestination = example.org
 mynetworks = 127.0.0.0/8
 inet_protocols = ipv4
 alias_maps =
+notify_classes =
 local_recipient_maps =
 local_header_rewrite_clients =
 local_transport = smtp:[127.0.0.1]:{mailbox}

@@ -1,0 +1,129 @@
+"""Each deployment page, run against the real MTA, with mail from an outside address."""
+
+import re
+
+import pytest
+
+from tests.support import docs, machine, mail
+from tests.support.dialog import Dialog
+from tests.support.exim import Exim
+from tests.support.machine import OUTSIDER, eventually
+from tests.support.opensmtpd import OpenSMTPD
+from tests.support.postfix import Postfix
+
+FOREIGN = [
+    "victim@example.com",
+    "victim%example.com@example.org",
+    "example.com!victim@example.org",
+    '"victim@example.com"@example.org',
+    "@example.org:victim@example.com",
+]
+
+
+def recipe(page, language, number=0):
+    return docs.blocks(f"docs/deployments/{page}.md", language)[number]
+
+
+def postfix(page, number=0):
+    return Postfix(master=recipe(page, "master.cf", number))
+
+
+def delivered(mta):
+    if not isinstance(mta, OpenSMTPD):
+        return [message.data for message in mta.mailbox.messages]
+    files = [*mta.maildir.glob("new/*")][:1] + [*mta.maildir.glob(".Junk/new/*")][:1]
+    return [file.read_bytes().replace(b"\n", b"\r\n") for file in files]
+
+
+DEPLOYMENTS = {
+    "proxy filter": ("postfix-proxy-filter", 1, postfix),
+    "content filter": ("postfix-content-filter", 1, postfix),
+    "Postfix by PROXY": ("postfix-in-front", 1, postfix),
+    "Postfix by XCLIENT": ("postfix-in-front", 2, lambda page: postfix(page, 1)),
+    "Exim": ("exim", 1, lambda page: Exim(recipe(page, "exim"), port=10026)),
+    "OpenSMTPD": ("opensmtpd", 1, lambda page: OpenSMTPD(recipe(page, "smtpd.conf"), 10026)),
+}
+
+
+@pytest.mark.parametrize("name", DEPLOYMENTS)
+def test_outsiders_mail_arrives_scored_and_is_never_relayed(deploy, name):
+    page, blocks, launcher = DEPLOYMENTS[name]
+    with launcher(page) as mta:
+        site = deploy(page, blocks)
+        with Dialog(25, OUTSIDER) as outsider:
+            if "tls" in site.keys:
+                outsider.starttls(site.home / "certificate.pem")
+                outsider.hello()
+            forged = b"X-Spam: No\r\n" + mail.spam()
+            assert outsider.submit(forged).startswith("250"), mta.log()
+            assert outsider.submit(mail.ham() + b".\r\n..\r\n").startswith("250")
+        eventually(lambda: len(delivered(mta)) == 2)
+        arrived = {tuple(re.findall(rb"^X-Spam: (\w+)", raw, re.M)): raw for raw in delivered(mta)}
+        assert arrived[b"Yes",].endswith(mail.spam().partition(b"\r\n\r\n")[2])
+        assert arrived[b"No",].endswith(mail.ham().partition(b"\r\n\r\n")[2] + b".\r\n..\r\n")
+        assert OUTSIDER.encode() in arrived[b"No",]
+        eventually(lambda: site.log().count(f"client={OUTSIDER} ") == 2)
+
+        # Loopback may relay. So the refusals below show that the MTA saw the real client.
+        with Dialog(25) as insider:
+            assert insider.submit(mail.ham(), FOREIGN[0]).startswith("250")
+        for recipient in FOREIGN:
+            with Dialog(25, OUTSIDER) as outsider:
+                assert outsider.begin(recipient).startswith(("454", "5")), recipient
+
+
+def test_before_the_queue_the_sender_hears_of_spam_and_of_an_outage(deploy):
+    with postfix("postfix-proxy-filter") as mta:
+        site = deploy("postfix-proxy-filter", thresholds={"reject": 5.5})
+        with Dialog(25, OUTSIDER) as outsider:
+            assert outsider.submit(mail.spam()).startswith("550 5.7.1")
+            assert outsider.submit(mail.ham()).startswith("250")
+            site.stop()
+            assert outsider.submit(mail.ham()).startswith("451")
+        eventually(lambda: mta.mailbox.messages)
+        assert [b"X-Spam: No" in message.data for message in mta.mailbox.messages] == [True]
+
+
+def test_a_postfix_that_does_not_take_xclient_from_us_gets_no_mail(deploy):
+    with Postfix(master="#smtp inet\n127.0.0.1:10026 inet n - n - - smtpd"):
+        site = deploy("postfix-in-front", 2)
+        with Dialog(25, OUTSIDER) as outsider:
+            assert outsider.begin(FOREIGN[0]).startswith("421")
+        assert "smtpd_authorized_xclient_hosts" in site.log()
+
+
+def test_a_bare_lf_dot_smuggles_nothing_into_postfix(deploy):
+    second = b"MAIL FROM:<boss@example.org>\r\nRCPT TO:<user@example.org>\r\nDATA\r\n\r\npay\r\n"
+    ends = [b"\n.\n", b"\n.\r\n", b"\r\n.\n", b"\r.\r", b"\r\n.\r\r\n", b"\n.\r\r\n"]
+    with postfix("postfix-in-front") as mta:
+        deploy("postfix-in-front")
+        with Dialog(25, OUTSIDER) as outsider:
+            for end in ends:
+                assert outsider.begin().startswith("354")
+                assert outsider.say(mail.ham() + b"x" + end + second + b".").startswith("250")
+        eventually(lambda: len(mta.mailbox.messages) == len(ends))
+        assert all(message.data.endswith(second) for message in mta.mailbox.messages)
+
+
+def test_real_mail_passes_postfix_whole_and_mostly_judged_right(site, tmp_path):
+    corpus = machine.corpus("spamassassin", tmp_path)
+    index = [line.split() for line in (corpus / "index").read_text().splitlines()]
+    labelled = [(label, (corpus / path).read_bytes()) for label, path in index]
+    for label in "spam", "ham":
+        taught = site.save(label, *(raw for kind, raw in labelled[::2] if kind == label))
+        site.run("train", f"--{label}", taught)
+    sent = labelled[1::20]
+    site.configure(listen="127.0.0.1:10025", next_hop="127.0.0.1:10026")
+    with postfix("postfix-proxy-filter") as mta:
+        site.start()
+        with Dialog(25, OUTSIDER) as outsider:
+            for label, raw in sent:
+                message = re.sub(rb"\r?\n", b"\r\n", raw.removesuffix(b"\n") + b"\n")
+                assert outsider.submit(message, f"{label}-user@example.org").startswith("250")
+        eventually(lambda: len(mta.mailbox.messages) == len(sent), 60)
+    right = 0
+    for message in mta.mailbox.messages:
+        head = message.data.partition(b"\r\n\r\n")[0]
+        (verdict,) = re.findall(rb"^X-Spam: (\w+)", head, re.M)
+        right += verdict == (b"Yes" if b"<spam-" in message.rcpts[0] else b"No")
+    assert right >= 0.96 * len(sent)
