@@ -127,10 +127,8 @@ def main():
                 tally[result] += 1
                 times.append(spent)
                 if (
-                    args.verbose
-                    and result == ("refused" if chosen is present else "")
-                    or result == "WRONG"
-                ):
+                    args.verbose and result == ("refused" if chosen is present else "")
+                ) or result == "WRONG":
                     print(f"  {result} {path} {how}")
             cuts = statistics.quantiles(times, n=100)
             print(f"{name}: {dict(tally)}; ms of CPU: median {cuts[49]:.0f}, 99% {cuts[98]:.0f}")

@@ -41,8 +41,11 @@ class Feedback:
     )
 
     def __post_init__(self) -> None:
-        if self.spam and self.ham and canonical(self.spam) == canonical(self.ham):
-            raise Refusal("ham", "spam and ham need different addresses")
+        spam, ham = canonical(self.spam or ""), canonical(self.ham or "")
+        if spam and (spam in (ham, mailbox(ham)) or ham == mailbox(spam)):
+            raise Refusal(
+                "ham", "spam and ham need addresses that differ by more than a +extension"
+            )
         for reporter, aliases in self.aliases.items():
             if any(alias.endswith("@") for alias in aliases):
                 raise Refusal(f"aliases.{reporter}", "write whole addresses or domains")

@@ -44,8 +44,11 @@ class Desk:
 
     async def warm(self) -> None:
         """Index the journal, leaving gaps for other work. A report would finish the job."""
+        feedback = self._service.settings.feedback
         with suppress(StoreError):
-            while not await self._service.run(self._service.journal.catch_up, 1):
+            while (feedback.spam or feedback.ham) and not await self._service.run(
+                self._service.journal.catch_up, 1
+            ):
                 pass
 
     async def admit(self, sender: str, recipient: str, trusted: bool) -> Answer:
@@ -124,7 +127,7 @@ class Desk:
         return answer
 
     def _tell(self, who: str, read: Report, subject: str, text: str) -> None:
-        wanted = self._service.settings.feedback.receipts and not read.automatic
+        wanted = self._service.settings.feedback.receipts and not read.quiet
         if wanted and len(self._receipts) < _MOST_RECEIPTS:
             task = asyncio.create_task(self._deliver(who, subject, text, read.message_id))
             self._receipts.add(task)

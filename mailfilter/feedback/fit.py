@@ -11,7 +11,7 @@ from mailfilter.message import Extract
 # All in letters.
 TELLING = 100  # a shorter text could be anyone's
 DISTINCT = 200  # a text this long identifies a message, whatever its subject
-_SHORTEST_CUT = 24
+_SHORTEST_CUT = 16
 _CUT_MARK = 16
 _SIGNATURE = 160
 _BANNER = 400  # what a mail server may put above a text after we saw it
@@ -21,14 +21,16 @@ _SIGNATURE_MARK = re.compile(r"^[> ]*(?:-- ?|_{2,})$", re.MULTILINE)
 _WORD = re.compile(r"[^\W_]+")
 
 
-def is_copy(text: Prose, forward: Prose, alignment: Alignment) -> bool:
+def is_copy(original: Extract, text: Prose, forward: Prose, alignment: Alignment) -> bool:
     """Whether the forward has this text, or its beginning, and nothing else in its place."""
     same = alignment.same
     replaced = alignment.replaced + min(alignment.dropped, alignment.added)
     if replaced > MOST_REPLACED or replaced + alignment.skipped > same // 12:
         return False
-    # A signature may come between a text and its attachments.
-    if alignment.dropped > same // 6 or alignment.added > same // 6 + _SIGNATURE:
+    # Programs differ in what they show of HTML. A signature may come before the attachments.
+    leeway = same // 6 if original.markup else min(same // 6, MOST_REPLACED)
+    parts = original.parts.count("text/") > 1 and "multipart/mixed" in original.parts
+    if alignment.dropped > leeway or alignment.added > leeway + parts * _BANNER:
         return False
     if same < TELLING and forward.rest_of_line(alignment.start):
         return False
@@ -43,16 +45,12 @@ def is_copy(text: Prose, forward: Prose, alignment: Alignment) -> bool:
     return cut_within_a_line or only_a_signature(forward, alignment.end)
 
 
-def follows(
-    heading: Heading, text: Prose, forward: Prose, alignment: Alignment, referenced: bool
-) -> bool:
+def follows(heading: Heading, forward: Prose, alignment: Alignment, referenced: bool) -> bool:
     """Whether the text is the heading's own, and not quoted in the heading's message."""
     between = alignment.start - forward.letter(heading.end)
     if heading.sender and referenced:
         return between <= _BANNER
-    if between > (MOST_REPLACED if alignment.skipped else 0):
-        return False
-    return heading.sender or depth(forward, alignment.start) == heading.depth + depth(text, 0)
+    return between <= (MOST_REPLACED if alignment.skipped else 0)
 
 
 def only_a_signature(forward: Prose, start: int) -> bool:

@@ -9,23 +9,15 @@ from mailfilter.feedback.alignment import (
     Alignment,
     Prose,
     alignments,
-    letters_of,
     may_begin_in,
     undecorated,
 )
-from mailfilter.feedback.heading import Heading, Top
+from mailfilter.feedback.evidence import Evidence, Ties
+from mailfilter.feedback.heading import Top
 from mailfilter.message import Extract, identity
-from mailfilter.store.journal_index import ADDRESS, topic
 
+_NOTICE = 600  # characters
 _DOCUMENT = re.compile(r"^application/(?!.*signature)\S+", re.MULTILINE)
-
-
-class Ties(NamedTuple):
-    """What a forward and a message have in common besides their text."""
-
-    attachments: int
-    links: int
-    referenced: bool
 
 
 class Match(NamedTuple):
@@ -60,7 +52,10 @@ class Forward:
         return best or self._by_heading(original, ties)
 
     def _by_text(self, original: Extract, ties: Ties) -> Iterator[Match]:
-        for text in alternatives(original):
+        shown, *others = alternatives(original)
+        # A short alternative may be a stock notice, that the message is in HTML.
+        others = [text for text in others if ties.referenced or len(text) > _NOTICE]
+        for text in shown, *others:
             for prose, forward in self._forms(text):
                 below = forward.letter(self._top.start)
                 found = alignments(prose, forward, below)
@@ -84,48 +79,50 @@ class Forward:
     def _judge(
         self, original: Extract, text: Prose, forward: Prose, alignment: Alignment, ties: Ties
     ) -> Match | None:
-        if not fit.is_copy(text, forward, alignment):
+        if not fit.is_copy(original, text, forward, alignment):
             return None
         heading = self._top.heading(original, forward.place(alignment.start))
-        if heading and not fit.follows(heading, text, forward, alignment, ties.referenced):
+        if heading and not fit.follows(heading, forward, alignment, ties.referenced):
             return None
-        subject = self._top.subject_agrees(original, heading)
-        sender = heading is not None and heading.sender
-        whole = not alignment.unread and alignment.differences <= alignment.same // 100
-        telling = alignment.same >= fit.TELLING
-        if subject is False:
-            # A campaign varies its sender too. From one firm, such a text is boilerplate.
-            enough = whole and alignment.same >= fit.DISTINCT and not _one_firm(original, heading)
-        elif whole and telling:
-            enough = bool(subject or sender or ties.referenced or (heading and not original.sender))
-        else:
-            if self._references and not ties.referenced and alignment.unread:
-                return None
-            # Replies by different people begin alike, by quoting the same words.
-            own_words = topic(original.subject) == original.subject and not fit.depth(text, 0)
-            placed = heading and (not original.sender or (telling and own_words))
-            titled = subject or not letters_of(original.subject)
-            enough = bool(titled and (sender or ties.referenced or ties.attachments or placed))
-        if not enough:
+        if alignment.unread and self._references and not ties.referenced:
             return None
-        exact = bool(whole and telling and subject and not alignment.differences)
+        own_depth = fit.depth(text, 0)
+        evidence = Evidence(
+            original,
+            alignment,
+            heading,
+            self._top.subject_agrees(original, heading),
+            self._top.can_compare(original),
+            ties,
+            own_depth > 0,
+            fit.depth(forward, alignment.start) - own_depth - (heading.depth if heading else 0),
+        )
+        if not evidence.suffices:
+            return None
+        subject = bool(evidence.subject)
+        exact = evidence.whole and evidence.telling and subject and not alignment.differences
         explained = alignment.same - alignment.differences
-        return Match(explained, not alignment.unread, bool(subject), sender, ties, exact)
+        return Match(explained, not alignment.unread, subject, evidence.named, ties, exact)
 
     def _by_heading(self, original: Extract, ties: Ties) -> Match | None:
         """For a message without text, or one whose HTML the client has put in its own words."""
-        heading = self._top.heading(original)
-        if not heading or not (heading.sender or ties.attachments):
+        has_text = any(map(str.isalnum, undecorated(original.text[:2000])))
+        if (has_text and not original.markup) or not (heading := self._top.heading(original)):
             return None
         subject = self._top.subject_agrees(original, heading)
-        if not subject and letters_of(original.subject):
+        if not (heading.sender or ties.attachments or (subject and not original.sender)):
             return None
-        text, forward = Prose(undecorated(original.text)), self._bare
+        if not subject and self._top.can_compare(original):
+            return None
+        forward = self._bare
         start = forward.letter(heading.end)
-        explained = fit.retold(original, text, forward, start) if original.markup else 0
-        if explained or (not len(text) and (any(ties) or fit.only_a_signature(forward, start))):
-            return Match(explained, False, bool(subject), heading.sender, ties)
-        return None
+        if has_text:
+            explained = fit.retold(original, Prose(undecorated(original.text)), forward, start)
+            fits = explained > 0
+        else:
+            explained, signed = 0, heading.sender and fit.only_a_signature(forward, start)
+            fits = any(ties) or signed or start == len(forward)
+        return Match(explained, False, bool(subject), heading.sender, ties) if fits else None
 
     def _carries_other_files(self, original: Extract) -> bool:
         """A scanner sends one text with every document. But a picture may be a signature's."""
@@ -164,10 +161,3 @@ def _alike(one: Extract, other: Extract) -> bool:
 
 def _documents(extract: Extract) -> set[str]:
     return set(_DOCUMENT.findall(extract.parts))
-
-
-def _one_firm(original: Extract, heading: Heading | None) -> bool:
-    if not heading or heading.sender or not original.sender:
-        return True
-    domains = (address.rpartition("@")[2] for address in ADDRESS.findall(original.sender))
-    return any(f"@{domain}" in heading.text for domain in domains)

@@ -12,11 +12,12 @@ from mailfilter.feedback.inline import Forward, Match
 from mailfilter.feedback.report import Report, our_id
 from mailfilter.message import Extract, identity
 from mailfilter.store.journal import Entry, Journal
-from mailfilter.store.journal_index import ADDRESS
+from mailfilter.store.journal_index import ADDRESS, owners
 from mailfilter.store.reporters import redacted
 
-_EFFORT = 300_000  # characters of candidates to compare, with a flat charge for each
+_EFFORT = 200_000  # characters of candidates to compare, with a flat charge for each
 _CHARGE = 2000
+_CARRIES_MAIL = re.compile(r"^message/|\.(?:eml|msg)$", re.MULTILINE | re.IGNORECASE)
 _ADDED_IN_DELIVERY = 600  # letters: a banner, a disclaimer
 
 
@@ -34,23 +35,38 @@ class Finder:
         self._journal.flush()
         self._journal.catch_up()
         whole = self._read(raw)
-        if redirected := self._first_arrival(whole, raw):
+        own = not owners(ADDRESS.findall(whole.sender)).isdisjoint(self._mailboxes)
+        if (report.resent or not own) and (redirected := self._first_arrival(whole, raw)):
             return [redirected]
         if report.resent:
             return [_substantial(whole)]
-        attached = [(self._read(each), each) for each in report.attached]
-        if attached and not self._quotes_another(report, whole, [each for each, _ in attached]):
-            found = [self._first_arrival(*pair) or _substantial(pair[0]) for pair in attached]
-            return list({identity(extract): extract for extract in found}.values())
+        if report.attached:
+            return self._attached(report, whole)
         if quoted := self._quoted(whole, report.references):
             return [quoted]
-        if attached:
-            raise RefusedError(answers.NOT_ITS_OWN)
         kept = self._journal.settings.journal.enabled
         raise RefusedError(report.unreadable or (answers.NO_MATCH if kept else answers.NO_JOURNAL))
 
     def _read(self, raw: bytes) -> Extract:
         return redacted(self._extract(raw))
+
+    def _attached(self, report: Report, whole: Extract) -> list[Extract]:
+        copies = [self._read(raw) for raw in report.attached]
+        top = Top(self._extract(report.own_text).text, whole.subject)
+        if top.has_heading and not any(_heads(top.heading(copy), copy) for copy in copies):
+            # It quotes some other message, and the attachments may only have come with that.
+            quoted = self._quoted(whole, report.references) or self._quoted(
+                self._read(report.own_text)._replace(subject=whole.subject), report.references
+            )
+            if not quoted:
+                raise RefusedError(answers.NOT_ITS_OWN)
+            if _CARRIES_MAIL.search(quoted.parts):
+                return [quoted]
+        found = (
+            self._first_arrival(copy, raw) or _substantial(copy)
+            for copy, raw in zip(copies, report.attached, strict=True)
+        )
+        return list({identity(extract): extract for extract in found}.values())
 
     def _quoted(self, report: Extract, references: Collection[str]) -> Extract | None:
         for text in inline.alternatives(report):
@@ -84,11 +100,6 @@ class Finder:
             if entry.identity == name or _is_rebuilt(entry, extract, copy, id)
         ]
         return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
-
-    def _quotes_another(self, report: Report, whole: Extract, attached: list[Extract]) -> bool:
-        """Whether this is an inline forward of the message that the attachments came with."""
-        top = Top(self._extract(report.own_text).text, whole.subject)
-        return top.has_heading and not any(_heads(top.heading(each), each) for each in attached)
 
 
 def _heads(heading: Heading | None, extract: Extract) -> bool:

@@ -19,7 +19,7 @@ def is_msg(part: Part, content: bytes) -> bool:
 def as_mail(content: bytes) -> bytes | None:
     """The message in MIME, or None if the library is missing or cannot read it."""
     try:
-        from oxmsg import Message  # type: ignore[attr-defined]
+        from oxmsg import Message
 
         message = Message.load(content)
         return _header(message) + _body(message) if message.body or message.html_body else None

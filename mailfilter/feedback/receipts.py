@@ -10,6 +10,8 @@ from mailfilter.message import Extract, printable
 from mailfilter.model.records import Outcome
 from mailfilter.verdict import Label, Result
 
+MARK = "(mailfilter receipt)"
+
 _CHANGES = {
     "learned": "Learned as {label}",
     "relabelled": "Learned as {label}, in place of the opposite lesson",
@@ -47,7 +49,7 @@ def compose(subject: str, text: str, sender: str, reporter: str, answers: str) -
     mail = EmailMessage(SMTP.clone(cte_type="7bit"))
     mail["From"] = f"Mail filter <{sender}>"
     mail["To"] = reporter
-    mail["Subject"] = subject
+    mail["Subject"] = f"{subject} {MARK}"
     mail["Date"] = formatdate(localtime=True)
     mail["Message-ID"] = make_msgid(domain=sender.rpartition("@")[2])
     if answers.isascii() and answers.isprintable() and 0 < len(answers) < 200:

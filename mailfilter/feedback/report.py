@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from mailfilter.feedback import answers, outlook
+from mailfilter.feedback import answers, outlook, receipts
 from mailfilter.feedback.answers import Answer, RefusedError
 from mailfilter.message import Part, walk
 
@@ -23,13 +23,12 @@ class Report(NamedTuple):
     unreadable: Answer | None  # why a container that may hold a message was not opened
     references: list[str]  # Message-IDs that the original may have
     message_id: str
-    automatic: bool  # sent by a program, which wants no receipt
+    quiet: bool  # it gets no receipt
 
 
 def read(raw: bytes) -> Report:
     top, *parts = walk(raw, into_attached=False)
-    submitted = top.headers.get("auto-submitted", "no").lower()
-    if _is_a_reply_by_machine(top, submitted):
+    if _is_automatic(top) and not _is_resent(top):  # a redirect has the original's fields
         raise RefusedError(answers.AUTOMATIC)
     attached: list[bytes] = []
     unreadable, own_text = None, b""
@@ -60,7 +59,8 @@ def read(raw: bytes) -> Report:
         unreadable,
         _references(top),
         top.headers.get("message-id", ""),
-        not submitted.startswith("no"),
+        # A rule that forwards all mail would answer each receipt with a report.
+        _is_automatic(top) or _wants_no_answer(top) or receipts.MARK.encode() in raw,
     )
 
 
@@ -74,17 +74,19 @@ def _is_resent(top: Part) -> bool:
     return "resent-from" in top.headers or "resent-to" in top.headers
 
 
-def _is_a_reply_by_machine(top: Part, submitted: str) -> bool:
-    if _is_resent(top):  # a person redirected it, and these fields are the original's
-        return False
+def _is_automatic(top: Part) -> bool:
     return (
-        submitted.startswith(("auto-replied", "auto-notified"))  # RFC 3834, RFC 5436
+        not top.headers.get("auto-submitted", "no").lower().startswith("no")  # RFC 3834
         or top.type == "multipart/report"
         or top.headers.get("precedence", "").lower() == "auto_reply"
-        or not top.headers.keys().isdisjoint(
-            ("x-autoreply", "x-autorespond", "x-failed-recipients")
+        or any(
+            name in top.headers for name in ("x-autoreply", "x-autorespond", "x-failed-recipients")
         )
     )
+
+
+def _wants_no_answer(top: Part) -> bool:
+    return "all" in top.headers.get("x-auto-response-suppress", "").lower()
 
 
 def _references(top: Part) -> list[str]:

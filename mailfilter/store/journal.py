@@ -25,7 +25,9 @@ __all__ = ["Entry", "Journal"]
 
 BACKLOG = 16_000_000  # characters of mail held while the database is down
 _OVERHEAD = 1000  # what a message weighs in memory besides its text
+_ROW = 400  # bytes in a row of `entries`, besides its recipients
 _BATCH = 500
+_SLICE = 64  # NumPy keeps the interpreter while it works on these
 _SHORTLIST = 256
 _PAGE = 16
 
@@ -52,11 +54,11 @@ class Journal(Queries):
     def __init__(self, store: Database, settings: Settings) -> None:
         super().__init__(store)
         self.settings = settings
-        self._index = Index()
+        self._index, self._indexing = Index(), False
         self._waiting: deque[_Waiting] = deque()
         # Each counter has one writer, so the two threads need no lock.
         self._queued = self._flushed = 0
-        self._dropped = self._admitted = 0
+        self._dropped = self._logged = 0
 
     def record(self, result: Result, envelope: Envelope, at: float | None = None) -> None:
         if not self.settings.journal.enabled:
@@ -77,27 +79,24 @@ class Journal(Queries):
             for _ in batch:
                 self._flushed += self._waiting.popleft().weight
             due -= len(batch)
-            if self._index.newest and newest - self._index.newest > 4 * _BATCH:
+            if self._indexing and newest - self._index.newest > 4 * _BATCH:
                 self.catch_up()
-        if missed := self._dropped - self._admitted:
-            self._admitted += missed
+        if missed := self._dropped - self._logged:
+            self._logged += missed
             logger.warning("the database fell behind: %d messages are not in the journal", missed)
 
     def _write(self, batch: Sequence[_Waiting]) -> int:
+        slices = (batch[start : start + _SLICE] for start in range(0, len(batch), _SLICE))
+        prepared = [pair for each in slices for pair in _prepare(each)]
         with self._store.writing() as db:
-            extracts = [redacted(each.result.extract or Extract()) for each in batch]
-            prints = fingerprints(extracts, [each.envelope.recipients for each in batch])
-            described = [_describe(*pair) for pair in zip(batch, extracts, strict=True)]
-            packed = [extract.pack() for extract in extracts]
             newest, written, _ = lock(db)
-            rows = []
-            for number, columns, fingerprint, text in zip(
-                range(newest + 1, newest + 1 + len(batch)), described, prints, packed, strict=True
-            ):
-                rows.append((number, written, *columns, fingerprint))
-                written += len(text) + 2 * len(columns[-2]) + 300  # 300: the other columns
+            rows, packs = [], []
+            for number, (columns, packed) in enumerate(prepared, newest + 1):
+                rows.append((number, written, *columns))
+                packs.append((number, packed))
+                written += len(packed) + 2 * len(columns[-2]) + _ROW
             _insert(db, entries, rows)
-            _insert(db, texts, list(enumerate(packed, newest + 1)))
+            _insert(db, texts, packs)
             db.execute(update(state).values(newest=newest + len(batch), written=written))
         return newest + len(batch)
 
@@ -120,7 +119,7 @@ class Journal(Queries):
                         delete(table).where(table.c.number < min(start + 4 * _BATCH, first_kept))
                     )
         self._index.drop_through(first_kept - 1)
-        if self._index.newest:
+        if self._indexing:
             self.catch_up()
 
     def matured(self, now: float) -> list[Extract]:
@@ -146,6 +145,7 @@ class Journal(Queries):
 
     def catch_up(self, pages: int | None = None) -> bool:
         """Index what any process has written. False if `pages` ran out first."""
+        self._indexing = True  # from now on, so that no report has much to catch up with
         with self._store.reading() as db:
             if db.scalar(select(state.c.newest)) < self._index.newest:  # a new database
                 self._index = Index()
@@ -207,8 +207,15 @@ class Journal(Queries):
                     )
 
 
+def _prepare(batch: Sequence[_Waiting]) -> Iterator[tuple[tuple[Any, ...], bytes]]:
+    """Each message's columns from `id` on, and its packed extract."""
+    extracts = [redacted(each.result.extract or Extract()) for each in batch]
+    prints = fingerprints(extracts, [each.envelope.recipients for each in batch])
+    for waiting, extract, fingerprint in zip(batch, extracts, prints, strict=True):
+        yield (*_describe(waiting, extract), fingerprint), extract.pack()
+
+
 def _describe(waiting: _Waiting, extract: Extract) -> tuple[Any, ...]:
-    """The columns of `entries`, from `id` to `recipients`."""
     at, result, (client, sender, recipients), _ = waiting
     sender, author = line(SECRET.sub("", sender)), line(extract.sender)
     subject = line(extract.subject)

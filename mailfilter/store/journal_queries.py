@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import Integer, Select, cast, func, select
+from sqlalchemy import Executable, Integer, cast, func, select
 
 from mailfilter.message import Extract
 from mailfilter.store.database import Database
@@ -102,6 +102,6 @@ class Queries:
         )
         return {(int(period), verdict): count for period, verdict, count in self._rows(query)}
 
-    def _rows(self, query: Select[Any]) -> Iterable[Any]:
+    def _rows(self, query: Executable) -> Iterable[Any]:
         with self._store.reading() as db:
             return db.execute(query).all()

@@ -52,7 +52,8 @@ def revoke(db: Connection, who: str) -> bool:
 
 
 def holder(db: Connection, key: str) -> str | None:
-    return db.scalar(select(keys.c.who).where(keys.c.digest == _digest(key)))
+    who: str | None = db.scalar(select(keys.c.who).where(keys.c.digest == _digest(key)))
+    return who
 
 
 def holders(db: Connection) -> list[tuple[str, float]]:

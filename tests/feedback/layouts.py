@@ -85,13 +85,13 @@ class Shown(NamedTuple):
     subject: str
     sender: str
     text: str
-    markup: str | None
+    markup: str
     message_id: str
     files: list
 
 
 class _Renderer(HTMLParser):
-    BREAKS = frozenset("br p div tr li table blockquote h1 h2 h3 h4 h5 h6 hr center".split())
+    BREAKS = re.compile("br|p|div|tr|li|table|blockquote|h[1-6r]|center")
 
     def __init__(self):
         super().__init__()
@@ -100,7 +100,7 @@ class _Renderer(HTMLParser):
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
         self.muted = tag in ("style", "script", "title")
-        if tag in self.BREAKS:
+        if self.BREAKS.fullmatch(tag):
             self.pieces.append("\n")
         elif tag == "td":
             self.pieces.append(" ")
@@ -114,7 +114,7 @@ class _Renderer(HTMLParser):
         if tag == "a" and self.link and self.link.startswith(("http", "mailto")):
             self.pieces.append(f" <{self.link}> ")
             self.link = None
-        elif tag in self.BREAKS:
+        elif self.BREAKS.fullmatch(tag):
             self.pieces.append("\n")
 
     def handle_data(self, data):
@@ -138,19 +138,34 @@ def _header(message, name):
     return " ".join(value.split())
 
 
+def _plain(part):
+    if part.get_content_type() != "text/html":
+        return _decoded(part)
+    renderer = _Renderer()
+    with suppress(AssertionError):
+        renderer.feed(_decoded(part))
+        renderer.close()
+    return re.sub(r"\n\s*\n", "\n\n", "".join(renderer.pieces)).strip()
+
+
+def _inline(part, preferred):
+    if not part.is_multipart():
+        is_text = part.get_content_maintype() in ("text", "multipart")
+        return [part] if is_text and not part.get_filename() else []
+    children = [_inline(child, preferred) for child in part.get_payload()]
+    if part.get_content_type() == "multipart/alternative" and children:
+        return max(children, key=lambda c: any(p.get_content_type() == preferred for p in c))
+    return [leaf for child in children for leaf in child]
+
+
 def shown(raw):
     message = email.message_from_bytes(raw)
+    text = "\n".join(map(_plain, _inline(message, "text/plain")))
+    markup = "".join(
+        _decoded(part) if part.get_content_type() == "text/html" else _html(_decoded(part))
+        for part in _inline(message, "text/html")
+    )
     leaves = [part for part in message.walk() if not part.is_multipart()]
-    texts = {part.get_content_type(): part for part in leaves[::-1] if not part.get_filename()}
-    markup = _decoded(texts["text/html"]) if "text/html" in texts else None
-    if "text/plain" in texts or markup is None:
-        text = _decoded(texts.get("text/plain", leaves[0])) if texts and leaves else ""
-    else:
-        renderer = _Renderer()
-        with suppress(AssertionError):
-            renderer.feed(markup)
-            renderer.close()
-        text = re.sub(r"\n\s*\n", "\n\n", "".join(renderer.pieces)).strip()
     files = [part for part in leaves if part.get_content_maintype() not in ("text", "multipart")]
     subject, sender, id = (_header(message, name) for name in ("Subject", "From", "Message-ID"))
     return Shown(subject, sender, text.replace("\r", ""), markup, id, files)
@@ -188,7 +203,7 @@ def forward(
     if id and re.fullmatch(r"<[\w.$%+=-]+@[\w.-]+>", id, re.ASCII):
         report["References"] = report["In-Reply-To"] = id
     if as_html:
-        body = original.markup if original.markup and keep == 1 else _html(text)
+        body = original.markup if keep == 1 else _html(text)
         page = f"{_html(comment + heading)}<blockquote>{body}</blockquote>{_html(signature)}"
         report.set_content(_sound(page), "html", cte="base64")
     else:

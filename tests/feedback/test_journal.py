@@ -1,8 +1,8 @@
 import time
 from base64 import b64encode
-from random import Random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from random import Random
 
 import pytest
 

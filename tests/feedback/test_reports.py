@@ -6,8 +6,8 @@ import email.policy
 import re
 import smtplib
 import sqlite3
-from contextlib import closing
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -62,7 +62,8 @@ def wrapped(content, kind, name="", text="See the attachment."):
     return (
         f"Subject: FW: a mistake\r\nContent-Type: multipart/mixed; boundary=wrap\r\n\r\n"
         f"--wrap\r\n\r\n{text}\r\n--wrap\r\nContent-Type: {kind}\r\n{disposition}"
-        f"Content-Transfer-Encoding: base64\r\n\r\n{base64.b64encode(content).decode()}\r\n--wrap--\r\n"
+        f"Content-Transfer-Encoding: base64\r\n\r\n"
+        f"{base64.b64encode(content).decode()}\r\n--wrap--\r\n"
     ).encode()
 
 
@@ -207,6 +208,7 @@ def test_too_many_attachments_are_refused_rather_than_cut_off(site, who):
         ("MAILER-DAEMON@example.org", b""),
         ("example.org", b""),
         ("robot@example.org", b"Auto-Submitted: auto-replied\r\n"),
+        ("robot@example.org", b"Auto-Submitted: auto-generated\r\n"),
         ("robot@example.org", b"X-Autoreply: yes\r\n"),
         ("robot@example.org", b"Content-Type: multipart/report; boundary=report\r\n"),
     ],
@@ -310,6 +312,16 @@ def test_text_from_mail_cannot_add_to_a_receipts_header(site, who):
     told = receipt(site, who)
     assert told["Bcc"] is None
     assert "\x1b" not in told.get_content()
+
+
+def test_a_rule_that_forwards_all_mail_does_not_start_a_loop(site, who, number):
+    site.report(mail.attached(mail.spam(number())), sender=who)
+    told = receipt(site, who).as_bytes(policy=email.policy.SMTP)
+    for again in mail.attached(told), layouts.forward(told), b"Resent-From: a@b\r\n" + told:
+        site.report(again, sender=who)
+    site.report(b"", sender=f"not{who}")
+    receipt(site, f"not{who}")
+    assert len(receipts(site, f"<{who}")) == 1
 
 
 def test_a_receipt_that_cannot_be_sent_does_not_hold_up_the_report(site, who, number):
