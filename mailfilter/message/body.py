@@ -25,7 +25,7 @@ def source(part: Part, room: int) -> str:
         return decode(data, charset).replace("\r\n", "\n")
     if b"\r" in data:
         # Deleting is the quicker way when there are millions.
-        data = data.replace(b"\r\n", b"\n") if len(data) < 4 * room else data.replace(b"\r", b"")
+        data = data.replace(b"\r\n", b"\n") if len(data) < 4 * room else data.translate(None, b"\r")
     if len(data) > room:
         data = _shorten_html(data, room) if is_html else _shorten(data, 0, len(data), room)
     return decode(_POSTFIX_FOLD.sub(b"", data), charset)

@@ -34,7 +34,8 @@ _ADDED_LATER = re.compile(
 _URL_REST = r"""[^\s<>"\]\u3000-\u303f\uff00-\uffef]*"""
 _URL = re.compile(rf"://{_URL_REST}")  # a literal start is found ten times as fast as a scheme
 _WWW = re.compile(rf"www\.(?<![/\w.]www\.){_URL_REST}")
-_ZERO_WIDTH = re.compile("[\0\xad\u034f\u200b-\u200f\u2060\u2800\ufeff]+")
+_ZERO_WIDTH = "\xad\u034f\u200b-\u200f\u2060\u2800\ufeff"
+_PADDING = re.compile(f"[{_ZERO_WIDTH}][\\s{_ZERO_WIDTH}]{{15,}}")
 
 
 def extract(raw: bytes) -> Extract:
@@ -42,16 +43,11 @@ def extract(raw: bytes) -> Extract:
     parts = list(message.walk())
     charset = message.charset or next((part.charset for part in parts if part.charset), "")
     content = _Content(message)
-    headers = [
-        f"{name}: {value if value.isascii() and '=?' not in value else readable(value, charset)}"
-        for name, value in message.fields
-        if _counts(name)
-    ]
     field = message.headers.get
     return Extract(
         readable(field("subject", ""), charset)[:MAX_LINE],
         readable(field("from", ""), charset)[:MAX_LINE],
-        "\n".join(headers)[:MAX_HEADERS],
+        _header_lines(message.fields, charset),
         content.text,
         content.hidden,
         _lines(content.links),
@@ -60,6 +56,14 @@ def extract(raw: bytes) -> Extract:
         _lines(content.digests),
         readable(field("message-id", ""))[:MAX_LINE],
     )
+
+
+def _header_lines(fields: list[tuple[str, str]], charset: str) -> str:
+    kept = [field for field in fields if _counts(field[0])]
+    lines = "\n".join(map(": ".join, kept))
+    if "=?" in lines or "\x1b" in lines or not lines.isascii():
+        lines = "\n".join([f"{name}: {readable(value, charset)}" for name, value in kept])
+    return lines[:MAX_HEADERS]
 
 
 @lru_cache(1024)
@@ -104,20 +108,23 @@ class _Content:
 
     def _choose(self, message: Part) -> tuple[list[Part], list[Part]]:
         """The text parts that are shown, and those of other alternatives. Digest the rest."""
-        inline, attached, passed_over = [], [], []
+        inline: list[Part] = []
+        passed_over: list[Part] = []
+        attached: dict[Part, int] = {}
         for part, is_shown in _leaves(message, True):
             # A container without children has lost its boundary, or lies beyond the limits.
             is_text = part.type.startswith(("text/", "multipart/", "message/"))
             if not is_text or part.is_attachment:
-                self.digests.append(digest(part.content))
+                content = part.content
+                self.digests.append(digest(content))
                 if is_text:
-                    attached.append(part)
+                    attached[part] = len(content) - content.count(b"\r", 0, 2 * MAX_TEXT)
             else:
                 (inline if is_shown else passed_over).append(part)
         if any(part.size > 4 for part in inline):
             # A long attachment is data, and would drown the message that it came with.
-            attached = [part for part in attached if len(part.content) <= MAX_TEXT]
-        return inline + attached, passed_over
+            attached = {part: size for part, size in attached.items() if size <= MAX_TEXT}
+        return [*inline, *attached], passed_over
 
 
 def _leaves(part: Part, is_shown: bool) -> Iterator[tuple[Part, bool]]:
@@ -158,7 +165,9 @@ def _links(text: str) -> list[str]:
 
 
 def _compact(text: str) -> str:
-    return tidy(_ZERO_WIDTH.sub("", text)) if len(text) > MAX_TEXT // 2 else text.strip()
+    if not text.isascii():
+        text = _PADDING.sub(" ", text)
+    return tidy(text) if len(text) > MAX_TEXT // 2 else text.strip()
 
 
 def _fit(texts: list[str], room: int) -> str:

@@ -12,7 +12,8 @@ from mailfilter.message.transfer import unbase64
 MAX_HEADER = 128 * 1024  # of a longer block, both ends are read
 MAX_FIELD = 4096
 
-_WINDOW = 4096
+_WINDOW = 8192
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 _FROM_LINE = re.compile(rb">?From (?![ \t]{0,80}:)")
 _FIELD = re.compile(rf"\n([!-9;-~]{{1,100}}+) *+: *+(.{{0,{MAX_FIELD}}})")
 _STRAY_LINE = re.compile(rb"^(?![ \t]|[!-9;-~]{1,100}+[ \t]*+:)", re.M)
@@ -41,7 +42,10 @@ def find_blank_line(raw: bytes, start: int, end: int) -> tuple[int, int]:
     """Where the header stops and where the body starts. Both are `end` if there is no body."""
     if raw.startswith((b"\n", b"\r\n"), start, end):
         return start, raw.index(b"\n", start) + 1
-    # By windows, so that looking for the other kind of line end does not cross the whole body.
+    if found := _BLANK_LINE.search(raw, start, min(end, start + _WINDOW)):
+        return found.start() + 1, found.end()
+    # A pattern is slow on millions of lines. Windows keep the search for the other kind of line
+    # end from crossing the whole body.
     for at in range(start, end, _WINDOW):
         stop = min(at + _WINDOW + 2, end)
         lf = raw.find(b"\n\n", at, stop)
@@ -53,8 +57,11 @@ def find_blank_line(raw: bytes, start: int, end: int) -> tuple[int, int]:
     return end, end
 
 
-def read(raw: bytes, start: int, end: int) -> tuple[list[tuple[str, str]], int]:
-    """The unfolded fields, and where the body starts. Bytes that are not UTF-8 stay escaped."""
+def read(raw: bytes, start: int, end: int) -> tuple[list[tuple[str, str]], int, int]:
+    """The unfolded fields, where the body starts, and how many bytes it took to find out.
+
+    Bytes that are not UTF-8 stay escaped.
+    """
     if raw.startswith(BOM_UTF8, start, end):
         start += len(BOM_UTF8)
     if starts_with_from_line(raw, start):
@@ -72,8 +79,8 @@ def read(raw: bytes, start: int, end: int) -> tuple[list[tuple[str, str]], int]:
         reach = min(stop, start + MAX_HEADER)
         stray = _STRAY_LINE.search(raw, start, reach)
         if stray and stray.end() < reach and not _VITAL_FIELD.search(raw, stray.end(), reach):
-            return _FIELD.findall(_unfold(raw[start : stray.end()])), stray.end()
-    return fields, body
+            fields, body = _FIELD.findall(_unfold(raw[start : stray.end()])), stray.end()
+    return fields, body, min(stop - start, MAX_HEADER)
 
 
 def _unfold(block: bytes) -> str:

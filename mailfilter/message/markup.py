@@ -3,106 +3,26 @@
 Tree builders are no use here: 16 kB of crafted tags can cost them half a gigabyte.
 """
 
-import html
 import re
 from collections import deque
-from functools import lru_cache
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from mailfilter.message.style import PAGE, Style, declared, inherit, rules
+from mailfilter.message.style import PAGE, Style, inherit, rules
+from mailfilter.message.tags import Tag, read_tags, unescape
 from mailfilter.message.text import tidy
 
 _MAX_OPEN = 64  # elements; beyond it the outermost are forgotten
-_MAX_TAG = 2000  # characters
-_MAX_CSS = 256 * 1024  # characters of declarations applied
-
+_ENDED_BY_NEXT = frozenset(("a", "dd", "dt", "li", "option", "p", "td", "th", "tr"))
+# A comment, or an element whose content is never shown, counts as one tag.
 _TAG = re.compile(
-    r"""<( !(?=--) .*? (?:--!?(?=>)|\Z)
-         | [sS](?i: tyle\b (?:[^<]++|<(?!/style))*+ | cript\b (?:[^<]++|<(?!/script))*+ ) [^>]*+
+    r"""<( [sS](?i: tyle\b (?:[^<]++|<(?!/style))*+ | cript\b (?:[^<]++|<(?!/script))*+ ) [^>]*+
+         | [tT](?i: itle> [^<]*+ </title )
+         | !(?=--) .*? (?:--!?(?=>)|\Z)
          | [a-zA-Z/!?] [^>=]*+ (?: =\ *+ (?:"[^"]*+"|'[^']*+')?+ [^>=]*+ )*+
          ) >?""",
     re.X,
 )
-_LINK = re.compile(r"""[\s"'/](?:href|src|action)\s*+=\s*+(?:"([^"]*)|'([^']*)|(\S*))""", re.I)
-_STYLING = re.compile(
-    r"""[\s"'/](style|color|bgcolor|background|text|class|id|hidden)(?![\w-])
-        (?:\s*+=\s*+(?:"([^"]*)|'([^']*)|(\S*)))? | =\s*+(?:"[^"]*|'[^']*)""",
-    re.X,
-)
-_ENTITY = re.compile(r"(&#?\w{1,100};?)")
-_BLOCKS = frozenset(
-    [
-        "address",
-        "article",
-        "aside",
-        "blockquote",
-        "body",
-        "br",
-        "button",
-        "caption",
-        "center",
-        "dd",
-        "div",
-        "dl",
-        "dt",
-        "fieldset",
-        "figcaption",
-        "figure",
-        "footer",
-        "form",
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-        "header",
-        "hr",
-        "li",
-        "main",
-        "nav",
-        "ol",
-        "option",
-        "p",
-        "pre",
-        "section",
-        "select",
-        "table",
-        "td",
-        "textarea",
-        "th",
-        "title",
-        "tr",
-        "ul",
-    ]
-)
-_VOID = frozenset(
-    [
-        "area",
-        "base",
-        "br",
-        "col",
-        "embed",
-        "hr",
-        "img",
-        "input",
-        "link",
-        "meta",
-        "source",
-        "track",
-        "wbr",
-    ]
-)
-_ENDED_BY_NEXT = frozenset(["a", "dd", "dt", "li", "option", "p", "td", "th", "tr"])
-_LINKING = frozenset(["a", "area", "base", "embed", "form", "frame", "iframe", "img"])
-_AS_CSS = {
-    "color": "color:{}",
-    "text": "color:{}",
-    "bgcolor": "background-color:{}",
-    "background": "background-image:url",
-    "hidden": "display:none",
-}
-_BUILT_IN = {"a": "color:blue", "title": "display:none", "template": "display:none"}
 
 
 class Page(NamedTuple):
@@ -114,19 +34,29 @@ class Page(NamedTuple):
 
 def render(source: str) -> Page:
     pieces = _TAG.split(source.replace("\n", " "))
-    tags = _Tags(pieces[1::2])
-    visible: list[str] = [pieces[0]]
-    hidden: list[str] = []
+    written = pieces[1::2]
+    distinct = dict.fromkeys(written)
+    sheets = [
+        tag.partition(">")[2] for tag in distinct if tag[0] in "sS" and tag[:5].lower() == "style"
+    ]
+    tags = read_tags(distinct, rules("".join(sheets)) if sheets else {})
+    visible, hidden = _separate(
+        pieces[0], zip(map(tags.__getitem__, written), pieces[2::2], strict=True)
+    )
+    links = [link for _, _, _, _, link, _ in tags.values() if link]
+    markup = [line for _, _, _, _, _, line in tags.values() if line]
+    return Page(_as_text(visible), _as_text(hidden) if hidden else "", links, markup)
+
+
+def _separate(first: str, rest: Iterable[tuple[Tag, str]]) -> tuple[list[str], list[str]]:
+    """The visible text and the hidden, from each tag and the text that follows it."""
+    visible, hidden = [first], list[str]()
     names: deque[str] = deque(maxlen=_MAX_OPEN)
     outer: deque[tuple[Style, list[str]]] = deque(maxlen=_MAX_OPEN)
     style, out = PAGE, visible
-    for (name, opens, gap, own), text in zip(tags.in_order, pieces[2::2], strict=True):
-        if not opens and name in names:
-            while names.pop() != name:
-                outer.pop()
-            style, out = outer.pop()
-        elif opens:
-            if names and names[-1] == name and name in _ENDED_BY_NEXT:
+    for (name, opens, gap, own, _, _), text in rest:
+        if opens:
+            if name in _ENDED_BY_NEXT and names and names[-1] == name:
                 style, out = outer[-1]
             else:
                 names.append(name)
@@ -135,76 +65,18 @@ def render(source: str) -> Page:
                 style, is_hidden = inherit(style, own)
                 if is_hidden and out is visible:
                     hidden.append(" ")
+                    visible.append("" if style.removed else gap)
                 out = hidden if is_hidden else visible
+        elif name and ((names and names[-1] == name) or name in names):
+            while names.pop() != name:
+                outer.pop()
+            gap = "" if style.removed else gap
+            style, out = outer.pop()
+        if gap and out is hidden and not style.removed:
+            visible.append(gap)
         out.append(gap + text)
-    return Page(_as_text(visible), _as_text(hidden), tags.links, tags.markup)
-
-
-class _Tags:
-    """Reads each distinct tag once."""
-
-    def __init__(self, tags: list[str]) -> None:
-        self.links: list[str] = []
-        self.markup: list[str] = []
-        distinct = dict.fromkeys(tags)
-        sheets = [tag.partition(">")[2][:-7] for tag in distinct if tag[:5].lower() == "style"]
-        self._rules = rules("".join(sheets)) if sheets else {}
-        self._css_left = _MAX_CSS
-        self.in_order = map({tag: self._read(tag) for tag in distinct}.__getitem__, tags)
-
-    def _read(self, tag: str) -> tuple[str, bool, str, Style | None]:
-        """The element's name, whether the tag opens it, the break it makes, and its style."""
-        tag = tag[:_MAX_TAG]
-        lower = tag.lower()
-        name = lower.partition(" ")[0].partition("\t")[0].rstrip("/")
-        if name.startswith("/"):
-            return name[1:], False, "\n" if name[1:] in _BLOCKS else "", None
-        if name.startswith(("!--", "style", "script")):
-            self.markup.append("!--" if name[0] == "!" else tag.partition(">")[0])
-            return "", False, "", None
-        self.markup.append(tag)
-        if name in _LINKING and (link := _LINK.search(tag)):
-            target = "".join(_unescape(link[link.lastindex or 0]).split())
-            if target and not target.lower().startswith(("cid:", "data:", "#")):
-                self.links.append(target)
-        gap = "\n" if name in _BLOCKS else ""
-        if name in _VOID or not name.isalnum():
-            return "", False, gap, None
-        css = self._declarations(name, lower)
-        self._css_left -= len(css)
-        return name, True, gap, _declared(css) if css and self._css_left > 0 else None
-
-    def _declarations(self, name: str, tag: str) -> str:
-        """All that applies to an element, weakest first."""
-        css = [_BUILT_IN.get(name, "")]
-        selectors = [name]
-        inline = ""
-        for attribute, double, single, bare in _STYLING.findall(tag):
-            value = double or single or bare
-            if attribute == "style":
-                inline = _unescape(value)
-            elif attribute == "class":
-                selectors += [f"{of}.{word}" for word in value.split()[:8] for of in ("", name)]
-            elif attribute == "id":
-                selectors.append(f"#{value}")
-            elif attribute:
-                css.append(_AS_CSS[attribute].format(value))
-        if self._rules:
-            css += [self._rules.get(selector, "") for selector in selectors]
-        return ";".join(filter(None, (*css, inline)))[-_MAX_TAG:]
-
-
-_declared = lru_cache(1024)(declared)
-_entity = lru_cache(1024)(html.unescape)
-
-
-def _unescape(text: str) -> str:
-    if "&" not in text:
-        return text
-    pieces = _ENTITY.split(text)
-    pieces[1::2] = map(_entity, pieces[1::2])
-    return "".join(pieces)
+    return visible, hidden
 
 
 def _as_text(pieces: list[str]) -> str:
-    return tidy(_unescape("".join(pieces)))
+    return tidy(unescape("".join(pieces)))

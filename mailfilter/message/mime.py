@@ -6,6 +6,7 @@ No library both bounds its work and is quick enough: see docs/extraction.md.
 import re
 from binascii import a2b_qp
 from collections.abc import Iterator
+from functools import lru_cache
 
 from mailfilter.message import header
 from mailfilter.message.transfer import unbase64
@@ -25,7 +26,7 @@ class Part:
     """A message, or a part of one."""
 
     def __init__(self, raw: bytes, start: int, end: int, default_type: str = "text/plain") -> None:
-        fields, body = header.read(raw, start, end)
+        fields, body, self.header_size = header.read(raw, start, end)
         self._raw, self._body, self._end = raw, body, end
         self.size = end - body
         self.fields = [(name.lower(), value) for name, value in fields]
@@ -34,13 +35,10 @@ class Part:
 
         content_type = headers.get("content-type", "")
         disposition = headers.get("content-disposition", "")
-        parameters = header.parameters(content_type)
-        self.type = _first(_TYPE, content_type.partition(";")[0]) or default_type
-        self.charset = _first(_TOKEN, parameters.get("charset", ""))
+        declared_type, self.charset, self.boundary, name = _content_type(content_type)
+        self.type = declared_type or default_type
         self.encoding = _first(_TOKEN, headers.get("content-transfer-encoding", ""))
-        self.boundary = parameters.get("boundary", "").rstrip()
-        name = disposition and header.parameters(disposition).get("filename")
-        name = name or parameters.get("name")
+        name = (disposition and header.parameters(disposition).get("filename")) or name
         self.filename = header.readable(name, self.charset)[:255] if name else ""
         self.is_attachment = bool(name) or disposition.lower().startswith("attachment")
 
@@ -69,6 +67,18 @@ def parse(raw: bytes, *, into_attached: bool = True) -> Part:
     if not message.type.startswith("text/"):
         _Parser(into_attached).open(message, 0)
     return message
+
+
+@lru_cache(128)
+def _content_type(value: str) -> tuple[str, str, str, str]:
+    """The type, charset, boundary and name."""
+    parameters = header.parameters(value)
+    return (
+        _first(_TYPE, value.partition(";")[0]),
+        _first(_TOKEN, parameters.get("charset", "")),
+        parameters.get("boundary", "").rstrip(),
+        parameters.get("name", ""),
+    )
 
 
 def _first(pattern: re.Pattern[str], value: str) -> str:
@@ -108,8 +118,7 @@ class _Parser:
             child = Part(raw, start, end, default_type)
             parent.children.append(child)
             self.parts -= 1
-            searched = child._body - start if child.fields else 0
-            self.headers -= min(searched, header.MAX_HEADER)
+            self.headers -= child.header_size
 
     def _sections(self, part: Part) -> Iterator[tuple[int, int]]:
         """What lies between the delimiters (RFC 2046 §5.1.1). The closing one may be missing."""

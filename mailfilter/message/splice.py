@@ -27,10 +27,10 @@ def stamp(raw: bytes, fields: Sequence[tuple[str, str]], subject_tag: str | None
     newline = b"\n" if is_lf else b"\r\n"
     ours = [f"{name}: {printable(value)}".encode() + newline for name, value in fields]
     end, _ = find_blank_line(raw, 0, len(raw))
-    head = list(_without_verdicts(raw, end))
+    head = list(_without_verdicts(raw, end, newline))
     if subject_tag and not _tag_subject(head, subject_tag):
         ours.append(b"Subject: " + _encoded(subject_tag) + newline)
-    if head and (head[0].startswith((b" ", b"\t")) or starts_with_from_line(head[0])):
+    if head and (head[0][0] in b" \t" or starts_with_from_line(bytes(head[0][:100]))):
         # It would continue our last field, or end the header. This is Postfix's name for it.
         ours.append(b"X-Mailbox-Line: ")
     return b"".join([*ours, *head, memoryview(raw)[end:]])
@@ -42,32 +42,37 @@ def untagged(subject: str, tag: str | None) -> str:
     return " ".join(subject.replace(tag, " ").split()) if tag and tag in subject else subject
 
 
-def _without_verdicts(raw: bytes, end: int) -> Iterator[bytes]:
-    """The header, in pieces that each start with a field."""
+def _without_verdicts(raw: bytes, end: int, newline: bytes) -> Iterator[memoryview]:
+    """The header in pieces, each of which has the starts of all its fields in one window."""
     start = 0
     while start < end:
         cut = _FIELD_START.search(raw, start + _WINDOW, end)
         stop = cut.start() + 1 if cut else end
-        piece = raw[start:stop]
-        if b"x-spam" in piece.lower():
-            piece = _VERDICT.sub(b"", b"\n" + piece)[1:]
+        piece = memoryview(raw)[start:stop]
+        if b"\nx-spam" in _field_starts(piece):
+            lines = b"".join((b"\n", piece, b"" if piece[-1:] == b"\n" else newline))
+            piece = memoryview(_VERDICT.sub(b"", lines))[1:]
         if piece:
             yield piece
         start = stop
 
 
-def _tag_subject(head: list[bytes], tag: str) -> bool:
+def _field_starts(piece: memoryview) -> bytes:
+    return (b"\n" + piece[: _WINDOW + MAX_FIELD]).lower()
+
+
+def _tag_subject(head: list[memoryview], tag: str) -> bool:
     """Tag the Subject field in place, unless it has the tag. False if there is no such field."""
     for index, piece in enumerate(head):
-        if found := _SUBJECT.search(b"\n" + piece.lower()):
+        if found := _SUBJECT.search(_field_starts(piece)):
             at = found.end() - 1
-            value = _VALUE.findall(piece, at, at + MAX_FIELD)[0]
+            value = _VALUE.findall(bytes(piece[at : at + MAX_FIELD]))[0]
             subject = readable(value.decode(errors="surrogateescape"))
             if untagged(subject, tag) == subject:
                 # White space between two encoded words is not shown (RFC 2047 §6.2).
                 joins = not tag.isascii() and value.lstrip().startswith(b"=?")
-                word = _encoded(f"{tag} " if joins else tag)
-                head[index] = b"".join((piece[:at], word, b" ", piece[at:]))
+                word = _encoded(f"{tag} " if joins else tag) + b" "
+                head[index : index + 1] = piece[:at], memoryview(word), piece[at:]
             return True
     return False
 

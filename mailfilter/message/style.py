@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 Colour = tuple[int, ...]  # red, green and blue
 UNKNOWN: Colour = ()  # an image, or a notation that is not read here: nothing blends into it
@@ -30,7 +30,8 @@ _HEX = re.compile(r"#?([0-9a-f]{6})\b|#([0-9a-f]{3})\b")
 _RGB = re.compile(r"rgba?\( *(\d{1,3})[ ,]+(\d{1,3})[ ,]+(\d{1,3})[ ,/]*+([\d.]*)")
 _LENGTH = re.compile(r"(-?(?:\d{1,9}(?:\.\d{0,9})?|\.\d{1,9}))([a-z%]*)")
 _PIXELS = {"em": 16, "rem": 16, "%": 0.16, "pt": 1.33, "in": 96, "cm": 38, "mm": 3.8, "pc": 16}
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->|@(?:import|charset)[^;{]*+;", re.S)
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->|@(?:import|charset)[^;{@]*+;", re.S)
+_MATTERS = re.compile("color|background|display|visibility|font|opacity|overflow|position|indent")
 _BRACE = re.compile(r"([{}])")
 _SIMPLE_SELECTOR = re.compile(r"\w*+[.#]?[\w-]*+")
 
@@ -51,7 +52,8 @@ PAGE = Style(False, False, False, (0, 0, 0), (255, 255, 255))
 @lru_cache(1024)
 def inherit(outer: Style, own: Style) -> tuple[Style, bool]:
     """An element's style in full, and whether its text is hidden."""
-    style = Style(*(old if new is None else new for old, new in zip(outer, own, strict=True)))
+    merged: list[Any] = [old if new is None else new for old, new in zip(outer, own, strict=True)]
+    style = Style(*merged)
     blends = style.colour == TRANSPARENT or _alike(style.colour, style.background)
     return style, bool(style.removed or style.invisible or style.tiny or blends)
 
@@ -60,6 +62,7 @@ def _alike(one: Colour | None, other: Colour | None) -> bool:
     return bool(one and other and all(abs(a - b) <= 12 for a, b in zip(one, other, strict=True)))
 
 
+@lru_cache(512)
 def declared(declarations: str) -> Style | None:
     """The effect of lower-case CSS declarations, if they have any."""
     css = {}
@@ -125,9 +128,9 @@ def rules(sheet: str) -> dict[str, str]:
         if brace == "{":
             depth, selectors = depth + 1, text
             continue
-        if depth == 1:
+        if depth == 1 and _MATTERS.search(text):
             for selector in map(str.strip, selectors.split(",", 50)):
-                if _SIMPLE_SELECTOR.fullmatch(selector):
+                if selector and _SIMPLE_SELECTOR.fullmatch(selector):
                     found[selector] = f"{found.get(selector, '')};{text[:1000]}"[-1000:]
                 elif "background" in text:
                     found["html"] = "background:unknown"  # it could lie behind any text

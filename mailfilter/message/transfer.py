@@ -11,7 +11,7 @@ def unbase64(data: bytes, start: int, end: int) -> bytes:
     """Decode despite junk, a footer, missing padding, or padding on every line."""
     view = memoryview(data)
     runs = []
-    for _ in range(min(_MAX_RUNS, (end - start) // 32 + 1)):
+    for _ in range(min(_MAX_RUNS, (end - start) // 400 + 24)):
         padding = data.find(b"=", start, end)
         more = padding >= 0 and _NEXT_RUN.match(data, padding, end)
         if not more:
