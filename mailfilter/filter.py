@@ -3,28 +3,26 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from mailfilter import message, policy
+from mailfilter.bayes import features
 from mailfilter.bayes.clue import Clue
-from mailfilter.bayes.features import features
 from mailfilter.config import Settings
 from mailfilter.errors import StoreError
 from mailfilter.message import Extract
 from mailfilter.model.model import Model
-from mailfilter.model.records import Change, Lesson, Outcome
+from mailfilter.model.records import Change, Lesson, Outcome, Progress
 from mailfilter.model.scorer import Scorer
 from mailfilter.model.snapshot import Snapshot
-from mailfilter.verdict import Envelope, Label, Result
+from mailfilter.verdict import Envelope, Label, Result, Verdict
 
 if TYPE_CHECKING:
     from mailfilter.learning.teacher import Teacher
     from mailfilter.store import Store
 
-Progress = Callable[[int], object]
 _ANSWERS = {"spam": "Yes", "ham": "No", "unsure": "Unsure"}
 _NOBODY = Envelope()
 
@@ -93,32 +91,37 @@ class Filter:
             return self.unscored(f"not scored: {type(error).__name__}", envelope)
 
     def judge(self, extract: Extract, envelope: Envelope = _NOBODY, raw: bytes = b"") -> Result:
-        untrained = self.untrained
-        score = None if untrained else self._scorer.score(extract)
-        return self._result(score, untrained, raw, extract, envelope)
+        return self._result(self._scorer.score(extract), self.untrained, raw, extract, envelope)
 
     def unscored(self, reason: str, envelope: Envelope = _NOBODY) -> Result:
-        return self._result(None, reason, b"", None, envelope)
+        return self._result(0.0, reason, b"", None, envelope)
 
     def _result(
-        self, score: float | None, why: str, raw: bytes, extract: Extract | None, envelope: Envelope
+        self,
+        score: float,
+        why: str,
+        raw: bytes,
+        extract: Extract | None,
+        envelope: Envelope,
     ) -> Result:
-        decision = policy.decide(self._settings, score, why, raw, extract, envelope)
+        decision = policy.decide(
+            self._settings, None if why else score, why, raw, extract, envelope
+        )
         return Result(
             os.urandom(8).hex(),
             decision.verdict,
-            score or 0.0,
-            self._scorer.probability(score or 0.0),
+            score,
+            self._scorer.probability(score),
             decision.required,
             decision.reject,
             decision.reason,
-            score is not None,
+            not why,
             extract,
         )
 
     def explain(self, extract: Extract) -> list[Clue]:
         """The most telling first. Their points add up to the score."""
-        clues = [] if self.untrained else self._scorer.clues(extract)
+        clues = self._scorer.clues(extract)
         return sorted((clue for clue in clues if clue.points), key=lambda clue: -abs(clue.points))
 
     def fields(self, result: Result) -> list[tuple[str, str]]:
@@ -130,7 +133,10 @@ class Filter:
         return [
             ("X-Spam", answer),
             *([("X-Spam-Flag", "YES")] if result.verdict == "spam" else []),
-            ("X-Spam-Status", f'{status} reason="{result.reason}"' if result.reason else status),
+            (
+                "X-Spam-Status",
+                f'{status} reason="{result.reason}"' if result.reason else status,
+            ),
             ("X-Spam-Score", score),
             ("X-Spam-Level", "*" * min(int(result.score), 50)),
         ]
@@ -144,16 +150,20 @@ class Filter:
         return _lesson(self.extract(raw), label, who, time.time(), was=label)
 
     def learn(
-        self, extracts: Sequence[Extract], label: Label, who: str, now: float | None = None
+        self,
+        extracts: Sequence[Extract],
+        label: Label,
+        who: str,
+        now: float | None = None,
     ) -> list[Outcome]:
+        """In one transaction. The weight that a named reporter can add in a day is capped."""
         now = time.time() if now is None else now
         before = [self.judge(extract) for extract in extracts]
         lessons = [
             _lesson(extract, label, who, now, result.verdict)
             for extract, result in zip(extracts, before, strict=True)
         ]
-        changes = self._teacher.learn(lessons)
-        self.refresh()
+        changes = self._teacher.learn(lessons, rationed=bool(who))
         return [
             Outcome(lesson.identity, change, result, self.judge(extract))
             for extract, lesson, change, result in zip(
@@ -165,9 +175,7 @@ class Filter:
         return self._teacher.train(lessons, progress)
 
     def forget(self, identities: Iterable[int]) -> int:
-        count = self._teacher.forget(identities)
-        self.refresh()
-        return count
+        return self._teacher.forget(identities)
 
     def rebuild(self, progress: Progress | None = None) -> None:
         self._teacher.rebuild(progress)
@@ -177,10 +185,26 @@ class Filter:
         self._teacher.refresh()
 
     def presume(self, extracts: Sequence[Extract], now: float) -> None:
-        pass
+        """Hear of delivered mail that nobody has reported."""
+        self._teacher.presume(extracts, now)
 
     def maintain(self, now: float) -> None:
-        pass
+        self._teacher.maintain(now)
+
+    def backup(self, file: BinaryIO) -> int:
+        from mailfilter.store import backup
+
+        with self.store.reading() as db:
+            return backup.write(db, file)
+
+    def restore(self, file: BinaryIO) -> int:
+        from mailfilter.store import backup
+
+        backup.check(file)
+        with self.store.writing() as db:
+            count = backup.read(db, file)
+        self.refresh()
+        return count
 
     def stats(self) -> dict[str, Any]:
         model = self._scorer.model
@@ -208,10 +232,11 @@ class Filter:
         from mailfilter.learning.follower import Follower
         from mailfilter.learning.teacher import Teacher
 
-        return Teacher(Follower(self.store, self._scorer, self._snapshot))
+        scratch = self._file and self._file.parent
+        return Teacher(Follower(self.store, self._scorer, self._snapshot), scratch)
 
 
-def _lesson(extract: Extract, label: Label, who: str, now: float, was: Any) -> Lesson:
+def _lesson(extract: Extract, label: Label, who: str, now: float, was: Verdict) -> Lesson:
     return Lesson(
         message.identity(extract),
         label,
@@ -221,5 +246,5 @@ def _lesson(extract: Extract, label: Label, who: str, now: float, was: Any) -> L
         extract.sender,
         was,
         extract.pack(),
-        features(extract).astype("<u4", copy=False).tobytes(),
+        features.pack(features.features(extract)),
     )

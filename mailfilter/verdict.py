@@ -26,10 +26,10 @@ class Decision(NamedTuple):
 class Result(NamedTuple):
     id: str  # 16 hex digits, new for each check
     verdict: Verdict
-    score: float  # points; 0 if the message was not scored
+    score: float  # points
     probability: float
     required: float
     reject: bool
     reason: str
-    scored: bool  # false if the model is untrained or the message unreadable
+    scored: bool  # whether the score means anything: not if the model is untrained or the message unreadable
     extract: Extract | None

@@ -1,21 +1,34 @@
-"""Naive Bayes over counts that are weighted by surprise."""
+"""Naive Bayes over two count tables, with each group of features scaled to its size."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.bayes.clue import Clue
-from mailfilter.bayes.features import FIELDS, SLOT_BITS, SLOTS, Features, features, spellings
-from mailfilter.message import Extract
+from mailfilter.bayes.features import GROUP_BITS, SLOTS, Features, Group
 
-UNIT = 1024  # the weight of a complete surprise; whole numbers make undoing exact
-SMOOTHING = 1.0 * UNIT
-SHORT_FIELD = 20
-GAIN = 2.0
-POINTS_PER_LOGIT = 2.0
+UNIT = 1024  # the count that a complete surprise adds; whole numbers make undoing exact
+SMOOTHING = 0.6 * UNIT
+GAIN = 6.5  # points
+SHORT, DAMPING = 5, 0.6  # a group's sum is divided by (its size + SHORT) ** DAMPING
+LONG_TEXT = 2000  # features past the opening
+LOG_ODDS_PER_POINT = 0.72
 
-_BORDERS = np.arange(len(FIELDS) + 1, dtype=np.uint32) << SLOT_BITS
+# For each group: its weight, and the most points that it may give toward ham in a short text
+# and in a long one. Anyone can pad spam with innocent words, so length earns no trust.
+_GROUPS = {
+    Group.SENDER: (1.0, 1e9, 1e9),
+    Group.HEADERS: (1.4, 1e9, 1e9),
+    Group.FORM: (0.5, 1e9, 1e9),
+    Group.SUBJECT: (1.3, 1e9, 1e9),
+    Group.OPENING: (1.0, 36.0, 3.0),
+    Group.REST: (1.0, 8.0, 0.0),
+    Group.OPENING_RUNS: (1.0, 36.0, 3.0),
+    Group.ENDING_RUNS: (0.7, 8.0, 0.0),
+}
+# Text past the opening must not water down the other groups just by being there.
+_ROWS = [(*_GROUPS[g], g not in (Group.REST, Group.ENDING_RUNS)) for g in Group]
+_REST = int(Group.REST)
 
 
 def logistic(log_odds: float) -> float:
@@ -23,7 +36,7 @@ def logistic(log_odds: float) -> float:
 
 
 def probability(points: float) -> float:
-    return logistic(points / POINTS_PER_LOGIT)
+    return logistic(points * LOG_ODDS_PER_POINT)
 
 
 class Counts:
@@ -31,26 +44,34 @@ class Counts:
         self.table = np.zeros((SLOTS, 2), np.int32) if table is None else table  # ham, spam
 
     def add(self, found: Features, spam: bool, weight: int) -> None:
-        self.table[:, int(spam)][found & (SLOTS - 1)] += weight
+        self.table[:, int(spam)][found >> GROUP_BITS] += weight
 
     def score(self, found: Features) -> float:
-        return float(self._points(found).sum())
+        _, _, sums, scales = self._evidence(found)
+        return sum(map(float.__mul__, sums, scales))
 
-    def surprise(self, found: Features, spam: bool) -> int:
-        """The weight that a lesson deserves: the probability given to the wrong class."""
-        score = self.score(found)
-        return int(UNIT * probability(-score if spam else score))
+    def shares(self, found: Features) -> NDArray[np.float64]:
+        """Each feature's part of the score."""
+        ratios, groups, _, scales = self._evidence(found)
+        return ratios * np.take(scales, groups)
 
-    def clues(self, extract: Extract) -> list[Clue]:
-        found, texts, names = features(extract), spellings(extract), list(FIELDS)
-        shares = zip(found.tolist(), self._points(found).tolist(), strict=True)
-        return [Clue(names[key >> SLOT_BITS], texts[key], points) for key, points in shares]
-
-    def _points(self, found: Features) -> NDArray[np.float64]:
-        counts = self.table.take(found & (SLOTS - 1), axis=0) + SMOOTHING
+    def _evidence(
+        self, found: Features
+    ) -> tuple[NDArray[np.float64], NDArray[np.intp], list[float], list[float]]:
+        """The log ratio and group of each feature, and the sum and scale of each group."""
+        keys = found.astype(np.intp)
+        counts = self.table.take(keys >> GROUP_BITS, axis=0) + SMOOTHING
         ratios = np.log(counts[:, 1] / counts[:, 0])
-        firsts = found.searchsorted(_BORDERS)
-        sizes = firsts[1:] - firsts[:-1]
-        scale = GAIN * POINTS_PER_LOGIT / math.sqrt(np.count_nonzero(sizes) or 1)
-        points: NDArray[np.float64] = ratios * (scale / np.sqrt(sizes + SHORT_FIELD)).repeat(sizes)
-        return points
+        groups = keys & (len(_ROWS) - 1)
+        sums = np.bincount(groups, ratios, len(_ROWS)).astype(float, copy=False).tolist()
+        sizes = np.bincount(groups, None, len(_ROWS)).tolist()
+        brevity = max(0.0, 1 - sizes[_REST] / LONG_TEXT)
+        scales, spread = [], 0.0
+        for total, size, (weight, short, long, dilutes) in zip(sums, sizes, _ROWS, strict=True):
+            scale = GAIN * weight / (size + SHORT) ** DAMPING
+            floor = -long - (short - long) * brevity
+            scales.append(floor / total if scale * total < floor else scale)
+            if size and dilutes:
+                spread += weight * weight
+        spread = math.sqrt(spread) or 1.0
+        return ratios, groups, sums, [scale / spread for scale in scales]

@@ -1,95 +1,140 @@
-"""An extract's words and adjacent word pairs, hashed. No Python statement runs per word."""
+"""An extract's words, word pairs and runs of letters, hashed. No Python statement runs per word."""
 
+from enum import IntEnum
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.bayes.letters import ALONE, GAP, INVISIBLE, letters
+from mailfilter.bayes.letters import INVISIBLE, LETTER, WORD, letters
 from mailfilter.message import Extract
 
-VERSION = 1  # raise it when features change: stored lessons are then hashed again
-SLOT_BITS = 21
+VERSION = 2  # raise it when features change: stored lessons are then replayed
+SLOT_BITS, GROUP_BITS = 21, 3
 SLOTS = 1 << SLOT_BITS
-FIELDS = {  # and how many characters of each are read
-    "subject": 1000,
-    "sender": 500,
-    "headers": 8000,
-    "text": 16000,
-    "links": 4000,
-    "markup": 4000,
-    "parts": 2000,
-}
 
-# Sorted and distinct. The high bits number the field, the low SLOT_BITS a slot of the table.
+# A slot of the count table, then a group in the low bits. Sorted, with each slot once.
 Features = NDArray[np.uint32]
 
+
+class Group(IntEnum):
+    """Features that are summed and scaled together."""
+
+    SENDER = 0
+    HEADERS = 1
+    FORM = 2  # links, markup and MIME parts
+    SUBJECT = 3
+    OPENING = 4  # the words of the subject and of the text's first lines
+    REST = 5
+    OPENING_RUNS = 6  # runs of letters see word stems, punctuation and layout
+    ENDING_RUNS = 7
+
+
+OPENING, ENDING, RUN = 300, 400, 4  # characters
+_TEXT = 12_000
+_FIELDS = (  # in the order in which they are joined, and how much of each is read
+    ("sender", 500),
+    ("headers", 8000),
+    ("parts", 1000),
+    ("links", 2000),
+    ("markup", 2000),
+    ("subject", 500),
+    ("subject", 500),
+)
+_WORD_GROUPS = np.array([0, 1, 2, 2, 2, 3, 4, 5], np.uint32)  # of those, and the rest of the text
+_RUN_GROUPS = np.array([Group.OPENING_RUNS, Group.ENDING_RUNS], np.uint32)
+
 _BASE, _PAIR, _MIX = 0x9E3779B1, np.uint32(0x85EBCA6B), np.uint32(0xC2B2AE35)
-_LONGEST = sum(FIELDS.values()) + len(FIELDS) + 1
+# A word has the same slot in the opening as in the rest, and another in each other group.
+_SALTS = np.minimum(_WORD_GROUPS, np.uint32(Group.OPENING)) * _PAIR
+_LONGEST = sum(limit + 1 for _, limit in _FIELDS) + _TEXT + 2
 _POWERS = np.full(_LONGEST, _BASE, np.uint32).cumprod(dtype=np.uint32)
 _INVERSES = np.full(_LONGEST, pow(_BASE, -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
-_TAGS = np.arange(len(FIELDS), dtype=np.uint32) << SLOT_BITS
 
 
-class _Words(NamedTuple):
+class _Tokens(NamedTuple):
+    keys: NDArray[np.uint32]  # of the words, their pairs, and the runs
     text: str
-    codes: NDArray[np.uint32]
-    starts: NDArray[np.intp]
+    borders: list[int]  # of the fields, once invisible characters are gone
+    starts: NDArray[np.intp]  # of the words; like all places here, in text[1:]
     ends: NDArray[np.intp]
-    singles: Features
-    pairs: Features
-    paired: NDArray[np.bool_]  # whether a word and the next are in one field
+    runs: tuple[slice, slice]
 
 
 def features(extract: Extract) -> Features:
-    words = _words(extract)
-    found = np.concatenate((words.singles, words.pairs[words.paired]))
-    found.sort()
-    first = np.ones(len(found), bool)
-    np.not_equal(found[1:], found[:-1], out=first[1:])
-    return found[first]
+    keys = _tokens(extract).keys
+    keys.sort()
+    first = np.empty(len(keys), bool)
+    first[:1] = True
+    np.greater_equal(keys[1:] ^ keys[:-1], 1 << GROUP_BITS, out=first[1:])
+    return keys.compress(first)
 
 
-def spellings(extract: Extract) -> dict[int, str]:
-    """The text behind each feature."""
-    words = _words(extract)
-    visible = np.flatnonzero(letters(words.text) != INVISIBLE)
-    spans = zip(visible[words.starts].tolist(), visible[words.ends].tolist(), strict=True)
-    texts = [words.text[start:end].lower() for start, end in spans]
-    pairs = {int(words.pairs[i]): f"{texts[i]} {texts[i + 1]}" for i in words.paired.nonzero()[0]}
-    return pairs | dict(zip(words.singles.tolist(), texts, strict=True))
+def pack(found: Features) -> bytes:
+    return found.astype("<u4", copy=False).tobytes()
 
 
-def _words(extract: Extract) -> _Words:
-    texts = [getattr(extract, name)[:limit] for name, limit in FIELDS.items()]
-    text = f" {' '.join(texts)} "
+def unpack(packed: bytes) -> Features:
+    return np.frombuffer(packed, "<u4")
+
+
+def spellings(extract: Extract) -> dict[int, tuple[str, str]]:
+    """The field and the text behind each feature."""
+    keys, text, borders, starts, ends, runs = _tokens(extract)
+    text = "".join(c for c, code in zip(text, letters(text), strict=True) if code != INVISIBLE)[1:]
+    names = [name for name, _ in _FIELDS] + ["text"]
+    fields = [names[n] for n in np.searchsorted(borders, starts, "right") - 1]
+    words = [text[start:end].lower() for start, end in zip(starts, ends, strict=True)]
+    found = list(zip(fields, words, strict=True))
+    found += [(fields[n], f"{words[n - 1]} {words[n]}") for n in range(1, len(words))]
+    found += [("letters", text[at : at + RUN]) for run in runs for at in range(run.start, run.stop)]
+    return dict(zip(keys.tolist(), found, strict=True))
+
+
+def _tokens(extract: Extract) -> _Tokens:
+    body = extract.text
+    if len(body) > _TEXT:
+        body = body[: _TEXT - ENDING] + body[-ENDING:]
+    fields = [getattr(extract, name)[:limit] for name, limit in _FIELDS]
+    text = " ".join(["", *fields, body, ""])
     codes = letters(text)
-    borders = np.array(list(accumulate((len(t) + 1 for t in texts), initial=0)))
-    if not text.isascii():
-        invisible = (codes == INVISIBLE).nonzero()[0]
-        if len(invisible):
-            borders -= invisible.searchsorted(borders)
-            codes = np.delete(codes, invisible)
+    borders = list(accumulate([len(field) + 1 for field in fields], initial=0))
+    if not text.isascii() and len(invisible := (codes == INVISIBLE).nonzero()[0]):
+        borders = (borders - invisible.searchsorted(borders)).tolist()
+        codes = np.delete(codes, invisible)
+    end = len(codes) - 1
+    rest = min(borders[-1] + OPENING, end)
 
-    inside, alone = codes != GAP, codes >= ALONE
-    joins = inside ^ alone
+    inside = codes >= LETTER
+    joins = inside ^ (codes >= WORD)
     cut = ~(joins[1:] & joins[:-1])
-    starts = (inside[1:] & cut).nonzero()[0] + 1
-    ends = (inside[:-1] & cut).nonzero()[0] + 1
+    before = (inside[1:] & cut).nonzero()[0]
+    last = (inside[:-1] & cut).nonzero()[0]
+    firsts = before.searchsorted([*borders[:-1], rest, end])
+    sizes = firsts[1:] - firsts[:-1]
 
-    # A polynomial hash of every word at once: a difference of running sums, shifted back.
+    # A polynomial hash of every span at once: a difference of running sums, shifted back.
     sums = (codes * _POWERS[: len(codes)]).cumsum(dtype=np.uint32)
-    hashes = (sums.take(ends - 1) - sums.take(starts - 1)) * _INVERSES.take(starts)
-    firsts = starts.searchsorted(borders)
-    tags = _TAGS.repeat(firsts[1:] - firsts[:-1])
-    hashes += tags
-    hashes *= _MIX
-    hashes ^= hashes >> 15
-    singles = _slots(hashes) | tags
-    pairs = _slots(hashes[:-1] * _PAIR + hashes[1:]) | tags[1:]
-    return _Words(text, codes, starts, ends, singles, pairs, tags[1:] == tags[:-1])
+    words = (sums.take(last) - sums.take(before)) * _INVERSES.take(before)
+    words += _SALTS.repeat(sizes)
+    words ^= words >> 15
+    pairs = words[:-1] * _PAIR + words[1:]
+    runs = _span(borders[-2], rest), _span(max(rest, end - ENDING), end)
+    hashed_runs = [(sums[RUN:][run] - sums[run]) * _INVERSES[run] + _MIX for run in runs]
+
+    keys = np.concatenate((words, pairs, *hashed_runs))
+    keys *= _MIX
+    keys ^= keys >> 16
+    keys *= _PAIR
+    keys >>= 32 - SLOT_BITS
+    keys <<= GROUP_BITS
+    groups = _WORD_GROUPS.repeat(sizes)
+    run_groups = _RUN_GROUPS.repeat([len(hashed) for hashed in hashed_runs])
+    keys |= np.concatenate((groups, groups[1:], run_groups))
+    return _Tokens(keys, text, borders, before, last, runs)
 
 
-def _slots(hashes: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    return (hashes * _MIX) >> np.uint32(32 - SLOT_BITS)
+def _span(start: int, end: int) -> slice:
+    """The places after which a whole run lies between `start` and `end`."""
+    return slice(start, max(start, end - RUN))

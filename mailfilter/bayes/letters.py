@@ -6,8 +6,9 @@ import unicodedata
 import numpy as np
 from numpy.typing import NDArray
 
-UNKNOWN, INVISIBLE, GAP = 0, 1, 2
-ALONE = 1 << 24  # marks a character that is a word by itself
+UNKNOWN, INVISIBLE = 0, 1
+# Any other code is one of these kinds, plus a code point.
+GAP, LETTER, WORD = 1 << 24, 2 << 24, 3 << 24
 
 # Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana and Han.
 _UNSPACED = (
@@ -54,10 +55,8 @@ def _code(character: str) -> int:
     point = ord(_LOOK_ALIKES.get(plain) or _LOOK_ALIKES.get(lower, lower))
     category = unicodedata.category(lower)
     if category[0] in "LNM":
-        return point | ALONE if any(point in script for script in _UNSPACED) else point
-    if category in ("Sc", "So") or lower in "!%?":
-        return point | ALONE
-    return GAP
+        return point + (WORD if any(point in script for script in _UNSPACED) else LETTER)
+    return point + (WORD if category in ("Sc", "So") or lower in "!%?" else GAP)
 
 
 def _is_accent(character: str) -> bool:

@@ -11,9 +11,9 @@ from mailfilter.config.textbook import Textbook
 class Unreported:
     enabled: bool = setting("Learn it as probable ham, at low weight. Needs the journal.", True)
     after: Duration = setting("How long people have to report a message first.", 3 * DAY, low=1)
-    keep: Duration = setting("When its hashes are forgotten.", 90 * DAY, low=1)
-    per_sender: int = setting("The most messages kept from one sender.", 20, low=1)
-    total: int = setting("The most messages kept in all.", 5000, low=1)
+    keep: Duration = setting("When its hashes are forgotten.", 60 * DAY, low=1)
+    per_day: int = setting("The most messages learned in a day.", 200, low=1)
+    per_sender: int = setting("The most learned in a day from one author's domain.", 10, low=1)
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,9 @@ class Model:
         "`textbook` is plain multinomial naive Bayes, as a baseline.", "adaptive"
     )
     max_lessons: int = setting(
-        "Past this many lessons, old ones that taught nothing new are dropped.", 200_000, low=100
+        "Past this many lessons, old ones that taught nothing new are dropped.",
+        200_000,
+        low=100,
     )
     reporter_weight: float = setting(
         "The weight that one reporter's lessons may add in a day; a complete surprise weighs 1. "

@@ -1,25 +1,16 @@
 """Changes to the ledger within one transaction, each weighed against those before it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 from sqlalchemy import Connection
 
+from mailfilter.bayes import features
 from mailfilter.learning.follower import Follower
+from mailfilter.learning.weights import weigh
 from mailfilter.model.model import Model
-from mailfilter.model.records import Entry, Kind
+from mailfilter.model.records import Entry, Example, Kind
 from mailfilter.store import ledger, lessons, presumptions
-from mailfilter.store.lessons import Example
-
-REHEARSALS = 2  # of each class, after each lesson
-
-
-def weighed(model: Model, example: Example, kind: Kind, cause: int) -> Entry:
-    found = np.frombuffer(example.features, "<u4")
-    weight = int(example.trust * model.counts.surprise(found, example.spam))
-    kept = example.features if weight else b""
-    return Entry(example.identity, cause, kind, example.spam, weight, kept)
 
 
 class Draft:
@@ -29,27 +20,34 @@ class Draft:
         self.applied: list[Entry] = []
         self._written = 0
 
-    def teach(self, example: Example, kind: Kind = Kind.TAUGHT) -> None:
-        self._add([weighed(self.model, example, kind, example.identity)])
-        ham = lessons.sample(self.db, "ham", example.identity, REHEARSALS)
-        spam = lessons.sample(self.db, "spam", example.identity, REHEARSALS)
-        for old in sorted(ham + spam):
-            if (entry := weighed(self.model, old, Kind.REHEARSED, example.identity)).weight:
-                self._add([entry])
+    def weighed(self, example: Example, found: features.Features, kind: Kind, cause: int) -> Entry:
+        kind, weight = weigh(self.model, example, found, kind)
+        kept = features.pack(found) if weight else b""
+        return Entry(example.identity, cause, kind, example.spam, weight, kept)
 
-    def undo(self, identity: int) -> bool:
-        """Take back all that a message taught. Returns whether a person had taught it."""
+    def teach(self, entry: Entry) -> None:
+        """Add an entry, then rehearse an old lesson of each class so that it is not pushed out."""
+        self._add([entry])
+        for spam in (False, True):
+            if old := lessons.pick(self.db, spam, entry.lesson):
+                example, found = Example(old[0], spam), features.features(old[1])
+                if (again := self.weighed(example, found, Kind.REHEARSED, entry.lesson)).weight:
+                    self._add([again])
+
+    def undo(self, identity: int) -> list[Entry]:
+        """Take back all that a message taught, and return the retractions."""
         self.write()
-        self._add(ledger.retract(self.db, identity))
+        retractions = ledger.retract(self.db, identity)
+        self._add(retractions)
         presumptions.remove(self.db, identity)
-        return lessons.remove(self.db, identity)
+        lessons.remove(self.db, identity)
+        return retractions
 
     def write(self) -> None:
         self.position = ledger.append(self.db, self.position, self.applied[self._written :])
         self._written = len(self.applied)
 
-    def _add(self, entries: Iterable[Entry]) -> None:
-        entries = list(entries)
+    def _add(self, entries: list[Entry]) -> None:
         self.model.apply(entries)
         self.applied += entries
 

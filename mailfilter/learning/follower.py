@@ -9,7 +9,7 @@ from mailfilter.bayes import features
 from mailfilter.bayes.textbook import Textbook
 from mailfilter.config.textbook import Textbook as TextbookSettings
 from mailfilter.model.model import Model
-from mailfilter.model.records import Kind, Position
+from mailfilter.model.records import BY_A_PERSON, Position
 from mailfilter.model.scorer import Scorer
 from mailfilter.model.snapshot import Snapshot
 from mailfilter.store import Store, ledger, lessons
@@ -78,7 +78,7 @@ class Follower:
             textbook = None
         elif textbook and options == settings.textbook and state.continues(position):
             for entry in ledger.since(db, position.sequence):
-                if entry.kind != Kind.TAUGHT:
+                if entry.kind not in BY_A_PERSON:
                     continue
                 textbook.remove(entry.lesson)
                 if not entry.undoes and (extract := lessons.extract(db, entry.lesson)):
@@ -87,4 +87,7 @@ class Follower:
             textbook = Textbook(settings.textbook)
             for lesson in lessons.extracts(db):
                 textbook.add(*lesson)
-        self.scorer.textbook, self._textbook_at = textbook, (settings.textbook, state.position)
+        self.scorer.textbook, self._textbook_at = (
+            textbook,
+            (settings.textbook, state.position),
+        )

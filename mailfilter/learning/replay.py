@@ -1,22 +1,107 @@
-"""Builds a new generation of the ledger from all lessons, in a mixed, repeatable order."""
+"""Builds a new generation of the ledger from all lessons, in a mixed, repeatable order.
 
-from collections.abc import Callable
+Weights depend on order: all spam and then all ham would give a useless model.
+"""
 
-from mailfilter.learning.draft import weighed
+import os
+from array import array
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from sqlalchemy import Connection
+
+from mailfilter.bayes import features
 from mailfilter.learning.follower import Follower
+from mailfilter.learning.weights import weigh
 from mailfilter.model.model import Model
-from mailfilter.model.records import Kind
-from mailfilter.store import ledger, lessons
+from mailfilter.model.records import REPLAY, Entry, Example, Kind, Progress
+from mailfilter.store import ledger, lessons, presumptions
+
+REHEARSALS = 2
 
 
-def replay(follower: Follower, progress: Callable[[int], object] | None) -> None:
+class Spool:
+    """Features by identity, in a scratch file so that memory does not grow with the mail."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._numbers: dict[int, int] = {}
+        self._ends = array("q", [0])
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __contains__(self, identity: int) -> bool:
+        return identity in self._numbers
+
+    def __setitem__(self, identity: int, found: bytes) -> None:
+        self._file.write(found)
+        self._numbers[identity] = len(self._ends)
+        self._ends.append(self._ends[-1] + len(found))
+
+    def __getitem__(self, identity: int) -> bytes:
+        self._file.flush()
+        number = self._numbers[identity]
+        start = self._ends[number - 1]
+        return os.pread(self._file.fileno(), self._ends[number] - start, start)
+
+
+def replay(follower: Follower, spool: Spool, progress: Progress | None) -> None:
+    """The long part holds no lock, so reports go on; the end takes in what they changed."""
     model = Model()
+    kinds: dict[Example, Kind] = {}
+    weights: dict[Example, int] = {}
+
+    def teach(example: Example, kind: Kind) -> int:
+        found = features.unpack(spool[example.identity])
+        kind, weight = weigh(model, example, found, kind)
+        if weight:
+            model.counts.add(found, example.spam, weight)
+        if kind != Kind.REHEARSED:
+            model.tally(kind, example.spam, 1)
+            kinds[example] = kind
+        weights[example] = weights.get(example, 0) + weight
+        return weight
+
+    with follower.store.reading() as db:
+        examples = _gather(db, spool, progress)
+    for example, kind in examples.items():
+        teach(example, kind)
+    # Lessons that were no surprise the first time seldom become one.
+    hard = [example for example, kind in kinds.items() if kind == Kind.TAUGHT and weights[example]]
+    for _ in range(REHEARSALS):
+        hard = [example for example in hard if teach(example, Kind.REHEARSED)]
+
     with follower.store.writing() as db:
-        ledger.lock(db)
-        entries = []
-        for kind in (Kind.TAUGHT, Kind.REHEARSED, Kind.REHEARSED):
-            for example in lessons.examples(db):
-                entries.append(weighed(model, example, kind, example.identity))
-                model.apply(entries[-1:])
-        model.position = ledger.append(db, ledger.restart(db), entries)
+        stale = ledger.lock(db).tokenizer != features.VERSION
+        examples = _gather(db, spool, None)
+        for example in sorted(examples.keys() - kinds.keys()):
+            teach(example, examples[example])
+
+        def entries() -> Iterator[Entry]:
+            for example in examples:
+                identity, weight = example.identity, weights[example]
+                found = spool[identity] if weight else b""
+                yield Entry(identity, REPLAY, kinds[example], example.spam, weight, found)
+
+        presumptions.discard(db, every=stale)
+        model = Model()
+        model.apply(entries())
+        model.position = ledger.append(db, ledger.restart(db), entries())
     follower.scorer.model = model
+
+
+def _gather(
+    db: Connection, spool: Spool, progress: Progress | None
+) -> dict[Example, Kind, Progress]:
+    """All that is to be learned, in order, with its features in the spool."""
+    kinds = dict.fromkeys(lessons.examples(db), Kind.TAUGHT)
+    missing = [example.identity for example in kinds if example.identity not in spool]
+    for done, (identity, _, extract) in enumerate(lessons.extracts(db, missing), 1):
+        spool[identity] = features.pack(features.features(extract))
+        if progress:
+            progress(done, len(missing))
+    if ledger.read_state(db).tokenizer == features.VERSION:
+        for identity, found in presumptions.every(db):
+            spool[identity], kinds[Example(identity, spam=False)] = found, Kind.PRESUMED
+    return dict(sorted(kinds.items()))

@@ -1,91 +1,164 @@
 """Every way in which lessons are added and taken back."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryFile
 
 from mailfilter.bayes import features
+from mailfilter.bayes.adaptive import UNIT
+from mailfilter.config.schema import DAY
+from mailfilter.errors import StoreError
+from mailfilter.learning import unreported
 from mailfilter.learning.draft import Draft, drafting
 from mailfilter.learning.follower import Follower
-from mailfilter.learning.replay import replay
-from mailfilter.model.records import Change, Lesson
-from mailfilter.store import ledger, lessons
-from mailfilter.store.lessons import Example
+from mailfilter.learning.replay import Spool, replay
+from mailfilter.message import Extract
+from mailfilter.model.records import (
+    REPLAY,
+    Change,
+    Example,
+    Kind,
+    Lesson,
+    Position,
+    Progress,
+)
+from mailfilter.store import ledger, lessons, presumptions
+from mailfilter.verdict import Label
 
-Progress = Callable[[int], object]
 _BATCH = 500
 
 
 class Teacher:
-    def __init__(self, follower: Follower) -> None:
-        self.follower = follower
+    def __init__(self, follower: Follower, scratch: Path | None) -> None:
+        self._follower, self._scratch = follower, scratch
+        self._last_maintained = Position()
 
     def refresh(self) -> None:
-        if self.follower.refresh().tokenizer != features.VERSION:
+        if self._follower.refresh().tokenizer != features.VERSION:
             self.rebuild()
 
-    def learn(self, new: Sequence[Lesson]) -> list[Change]:
-        with drafting(self.follower) as draft:
-            changes = [_learn(draft, lesson) for lesson in new]
+    def learn(self, new: Sequence[Lesson], rationed: bool) -> list[Change]:
+        limit = UNIT * self._follower.scorer.settings.reporter_weight
+        changes: list[Change] = []
+        with self._drafting() as draft:
+            for lesson in new:
+                known = lessons.labels(draft.db, [lesson.identity])
+                changes.append(_change(known, lesson))
+                if changes[-1] == "unchanged":
+                    continue
+                draft.undo(lesson.identity)
+                since = lesson.taught_at - DAY
+                counted = not rationed or ledger.weight_taught(draft.db, lesson.who, since) < limit
+                example = Example(lesson.identity, lesson.label == "spam", counted)
+                found = features.unpack(lesson.features)
+                draft.teach(draft.weighed(example, found, Kind.TAUGHT, lesson.identity))
+                lessons.add(draft.db, [lesson], counted)
         return changes
 
     def train(self, new: Iterable[Lesson], progress: Progress | None) -> Counter[Change]:
-        self.refresh()
+        """A few lessons are learned as they come; more are stored, and all are replayed."""
         new = iter(new)
-        few = self._few()
-        first = list(islice(new, few + 1))
-        if len(first) <= few:
-            changes = Counter(self.learn(sorted(first, key=lambda lesson: lesson.identity)))
-        else:
-            changes, new = Counter(), chain(first, new)
-            while batch := list(islice(new, _BATCH)):
-                changes.update(self._shelve(batch))
-        self._finish(progress)
+        first = list(islice(new, _BATCH + 1))
+        self.refresh()
+        changes = Counter[Change]()
+        with self._spool() as spool:
+            if len(first) <= self._few():
+                first.sort(key=lambda lesson: lesson.identity)
+                changes.update(self.learn(first, rationed=False))
+            else:
+                new = chain(first, new)
+                while batch := list(islice(new, _BATCH)):
+                    changes.update(self._shelve(batch, spool))
+            # The flag also finishes a run that was interrupted.
+            if self._follower.refresh().replay_due or spool:
+                replay(self._follower, spool, progress)
+        self._follower.refresh()
         return changes
 
     def forget(self, identities: Iterable[int]) -> int:
-        with drafting(self.follower) as draft:
-            return sum(draft.undo(identity) for identity in identities)
+        identities, forgotten, replayed, few = iter(identities), 0, 0, self._few()
+        while batch := list(islice(identities, _BATCH)):
+            with self._drafting() as draft:
+                forgotten += len(lessons.labels(draft.db, batch))
+                for identity in batch:
+                    replayed += any(entry.cause == REPLAY for entry in draft.undo(identity))
+        if replayed > few:  # the other lessons' weights had been set against these
+            self.rebuild()
+        return forgotten
 
     def rebuild(self, progress: Progress | None = None) -> None:
-        replay(self.follower, progress)
-        self.follower.refresh()
+        with self._spool() as spool:
+            replay(self._follower, spool, progress)
+        self._follower.refresh()
+
+    def presume(self, extracts: Sequence[Extract], now: float) -> None:
+        limits = self._follower.scorer.settings.unreported
+        if extracts and limits.enabled:
+            with self._drafting() as draft:
+                unreported.presume(draft, extracts, limits, now)
+
+    def maintain(self, now: float) -> None:
+        """Do a bounded share of the expiry that is due."""
+        settings = self._follower.scorer.settings
+        keep = settings.unreported.keep if settings.unreported.enabled else -DAY
+        with self._drafting() as draft:
+            excess = min(draft.model.ham + draft.model.spam - settings.max_lessons, _BATCH)
+            expired = presumptions.older_than(draft.db, now - keep, _BATCH)
+            for identity in expired + (lessons.dullest(draft.db, excess) if excess > 0 else []):
+                draft.undo(identity)
+            # Every reader that is running has long passed the point of the last call.
+            if self._last_maintained.generation == draft.position.generation:
+                ledger.drop_retractions(draft.db, self._last_maintained.sequence)
+        self._last_maintained = draft.position
 
     def _few(self) -> int:
         """How many lessons of one class can be added as they come without tilting the model."""
-        model = self.follower.scorer.model
+        model = self._follower.scorer.model
         return min(max(1, (model.ham + model.spam) // 20), _BATCH)
 
-    def _finish(self, progress: Progress | None) -> None:
-        if self.follower.refresh().replay_due:
-            self.rebuild(progress)
-
-    def _shelve(self, batch: list[Lesson]) -> list[Change]:
+    def _shelve(self, batch: list[Lesson], spool: Spool) -> list[Change]:
         changes: list[Change] = []
-        with drafting(self.follower) as draft:
+        fresh: dict[int, Lesson] = {}
+        with drafting(self._follower) as draft:
             known = lessons.labels(draft.db, [lesson.identity for lesson in batch])
-            fresh: dict[int, Lesson] = {}
             for lesson in batch:
-                label = known.get(lesson.identity)
-                changes.append(_change(label, lesson))
-                if label != lesson.label:
-                    if label:
-                        draft.undo(lesson.identity)
-                    fresh[lesson.identity], known[lesson.identity] = lesson, lesson.label
+                changes.append(_change(known, lesson))
+                if changes[-1] == "relabelled":
+                    draft.undo(lesson.identity)
+                if changes[-1] != "unchanged":
+                    fresh[lesson.identity], known[lesson.identity] = (
+                        lesson,
+                        lesson.label,
+                    )
+                    spool[lesson.identity] = lesson.features
             if fresh:
-                lessons.add(draft.db, list(fresh.values()))
+                lessons.add(draft.db, sorted(fresh.values()), counted=True)
                 ledger.ask_for_replay(draft.db)
         return changes
 
+    @contextmanager
+    def _drafting(self) -> Iterator[Draft]:
+        with drafting(self._follower) as draft:
+            yield draft
+        # The change is committed, so it must not be reported as failed.
+        with suppress(StoreError):
+            self.refresh()
 
-def _change(label: str | None, lesson: Lesson) -> Change:
-    return "learned" if not label else "unchanged" if label == lesson.label else "relabelled"
+    @contextmanager
+    def _spool(self) -> Iterator[Spool]:
+        try:
+            if self._scratch:
+                self._scratch.mkdir(0o700, parents=True, exist_ok=True)
+            with TemporaryFile(dir=self._scratch) as file:
+                yield Spool(file)
+        except OSError as error:
+            raise StoreError(f"cannot write in {self._scratch}: {error.strerror}") from error
 
 
-def _learn(draft: Draft, lesson: Lesson) -> Change:
-    change = _change(lessons.labels(draft.db, [lesson.identity]).get(lesson.identity), lesson)
-    if change != "unchanged":
-        draft.undo(lesson.identity)
-        draft.teach(Example(lesson.identity, lesson.label == "spam", lesson.trust, lesson.features))
-        lessons.add(draft.db, [lesson])
-    return change
+def _change(known: dict[int, Label], lesson: Lesson) -> Change:
+    if lesson.identity not in known:
+        return "learned"
+    return "unchanged" if known[lesson.identity] == lesson.label else "relabelled"

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from mailfilter.bayes import features
 from mailfilter.bayes.adaptive import Counts
-from mailfilter.model.records import Entry, Kind, Position
+from mailfilter.model.records import BY_A_PERSON, Entry, Kind, Position
 
 
 @dataclass
@@ -25,21 +26,24 @@ class Model:
         for entry in entries:
             sign = -1 if bool(entry.undoes) != backwards else 1
             if entry.weight:
-                found = np.frombuffer(entry.features, "<u4")
-                self.counts.add(found, entry.spam, sign * entry.weight)
-            if entry.kind == Kind.PRESUMED:
-                self.presumed += sign
-            elif entry.kind == Kind.TAUGHT:
+                self.counts.add(features.unpack(entry.features), entry.spam, sign * entry.weight)
+            self.tally(entry.kind, entry.spam, sign)
+            if entry.kind in BY_A_PERSON:
                 key = 2 * entry.lesson + entry.spam
                 changes[key] = changes.get(key, 0) + sign
-                self.spam += sign * entry.spam
-                self.ham += sign * (not entry.spam)
         if changes:
             taught = self.taught
             if gone := [key for key, change in changes.items() if change < 0]:
                 taught = np.delete(taught, taught.searchsorted(gone))
             new = np.array(sorted(key for key, change in changes.items() if change > 0), np.int64)
             self.taught = np.insert(taught, taught.searchsorted(new), new)
+
+    def tally(self, kind: int, spam: bool, change: int) -> None:
+        if kind == Kind.PRESUMED:
+            self.presumed += change
+        elif kind in BY_A_PERSON:
+            self.spam += change * spam
+            self.ham += change * (not spam)
 
     def taught_as_spam(self, identity: int) -> bool | None:
         """What a person said of this very message, if anything."""

@@ -1,11 +1,13 @@
 """What passes between the store and the model."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from mailfilter.verdict import Label, Result, Verdict
 
 Change = Literal["learned", "relabelled", "unchanged"]
+Progress = Callable[[int, int], object]  # done, total
 
 
 class Lesson(NamedTuple):
@@ -20,7 +22,14 @@ class Lesson(NamedTuple):
     was: Verdict  # the verdict just before it was taught
     extract: bytes  # packed; the truth, from which a better tokenizer can start again
     features: bytes
-    trust: float = 1.0  # scales every weight that it gets
+
+
+class Example(NamedTuple):
+    """As much of a lesson as weighing needs, beside its features."""
+
+    identity: int
+    spam: bool
+    counted: bool = True  # false if it came past its reporter's allowance
 
 
 class Outcome(NamedTuple):
@@ -32,8 +41,13 @@ class Outcome(NamedTuple):
 
 class Kind(IntEnum):
     TAUGHT = 0  # by a person
-    PRESUMED = 1  # ham, because nobody reported it
-    REHEARSED = 2
+    DOUBTED = 1  # taught, but so far against the evidence that it is never rehearsed
+    PRESUMED = 2  # ham, because nobody reported it
+    REHEARSED = 3
+
+
+BY_A_PERSON = Kind.TAUGHT, Kind.DOUBTED
+REPLAY = -1  # the cause of the entries that begin a generation
 
 
 class Entry(NamedTuple):

@@ -6,7 +6,15 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, event, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    StaticPool,
+    create_engine,
+    event,
+    make_url,
+)
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from mailfilter.errors import ConfigError, StoreError
@@ -18,7 +26,10 @@ _SERVERS: dict[str, tuple[str, str, dict[str, Any]]] = {  # driver, extra, optio
     "postgresql": (
         "postgresql+psycopg",
         "postgresql",
-        {"options": f"-c lock_timeout={PATIENCE}s", "tcp_user_timeout": 3000 * PATIENCE},
+        {
+            "options": f"-c lock_timeout={PATIENCE}s",
+            "tcp_user_timeout": 3000 * PATIENCE,
+        },
     ),
     "mariadb": (
         "mysql+pymysql",
@@ -95,7 +106,11 @@ def _sqlite(file: Path | None) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(file or ":memory:")),
         # Left to itself, the driver would begin a transaction only at the first write.
-        connect_args={"isolation_level": None, "timeout": PATIENCE, "check_same_thread": False},
+        connect_args={
+            "isolation_level": None,
+            "timeout": PATIENCE,
+            "check_same_thread": False,
+        },
         poolclass=None if file else StaticPool,
         hide_parameters=True,
     )

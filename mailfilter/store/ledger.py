@@ -9,11 +9,21 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, or_, select, update
+from sqlalchemy import (
+    BindParameter,
+    Connection,
+    bindparam,
+    delete,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
 
 from mailfilter.bayes import features
 from mailfilter.model.records import Entry, Position
-from mailfilter.store.schema import ledger, lessons, state
+from mailfilter.store.schema import ledger, lessons, line, state
 
 _BATCH = 500
 _COLUMNS = [ledger.c[name] for name in Entry._fields]
@@ -30,6 +40,19 @@ _PAGE = (
     .where(ledger.c.sequence > bindparam("after"), ledger.c.undoes <= bindparam("seen"))
     .order_by(ledger.c.sequence)
     .limit(_BATCH)
+)
+_IDENTITY: BindParameter[int] = bindparam("identity")
+_NAMED = (
+    or_(ledger.c.lesson == _IDENTITY, ledger.c.cause == _IDENTITY),
+    ledger.c.undoes == 0,
+)
+_NAMING = select(ledger.c.sequence, *_COLUMNS).where(*_NAMED)
+_DELETE = delete(ledger).where(*_NAMED)
+_WEIGHT = (
+    select(func.sum(ledger.c.weight))
+    .join_from(lessons, ledger, ledger.c.lesson == lessons.c.identity)
+    .where(lessons.c.who == bindparam("who"), lessons.c.taught_at >= bindparam("since"))
+    .where(ledger.c.undoes == 0, ledger.c.cause == lessons.c.identity)
 )
 
 
@@ -82,19 +105,23 @@ def append(db: Connection, position: Position, entries: Iterable[Entry]) -> Posi
 
 def retract(db: Connection, identity: int) -> list[Entry]:
     """Delete every entry that names a lesson, and return the retractions to append."""
-    named = or_(ledger.c.lesson == identity, ledger.c.cause == identity), ledger.c.undoes == 0
-    rows = db.execute(select(ledger.c.sequence, *_COLUMNS).where(*named)).all()
-    db.execute(delete(ledger).where(*named))
+    rows = db.execute(_NAMING, {"identity": identity}).all()
+    if rows:
+        db.execute(_DELETE, {"identity": identity})
     return [Entry(*row[1:])._replace(undoes=row[0]) for row in rows]
 
 
-def restart(db: Connection) -> Position:
+def restart(
+    db: Connection,
+    sequence: int = 0,
+    tokenizer: int = features.VERSION,
+    replay_due: bool = False,
+) -> Position:
     """Begin a new, empty generation."""
-    position = Position(secrets.randbits(62))
+    state = State(secrets.randbits(62), sequence, 0, tokenizer, replay_due)
     db.execute(delete(ledger))
-    fresh = {"floor": 0, "tokenizer": features.VERSION, "replay_due": False}
-    db.execute(_ADVANCE, position._asdict() | fresh)
-    return position
+    db.execute(_ADVANCE, state._asdict())
+    return state.position
 
 
 def ask_for_replay(db: Connection) -> None:
@@ -110,6 +137,4 @@ def drop_retractions(db: Connection, up_to: int) -> None:
 
 def weight_taught(db: Connection, who: str, since: float) -> int:
     """How much weight one person's recent lessons have added."""
-    recent = select(lessons.c.identity).where(lessons.c.who == who, lessons.c.taught_at >= since)
-    own = ledger.c.lesson.in_(recent), ledger.c.undoes == 0
-    return int(db.scalar(select(func.sum(ledger.c.weight)).where(*own)) or 0)
+    return int(db.scalar(_WEIGHT, {"who": line(who), "since": since}) or 0)

@@ -1,13 +1,13 @@
 """Queries on lessons. Identities are digests, so their order is a repeatable shuffle."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Column, Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select
 
 from mailfilter.message import Extract
-from mailfilter.model.records import Lesson
-from mailfilter.store.schema import lessons, line
+from mailfilter.model.records import Example, Kind, Lesson
+from mailfilter.store.schema import ledger, lessons, line
 from mailfilter.verdict import Label, Verdict
 
 _BATCH = 500
@@ -23,70 +23,77 @@ class LessonRecord(NamedTuple):
     was: Verdict
 
 
-class Example(NamedTuple):
-    """As much of a lesson as the counts need."""
-
-    identity: int
-    spam: bool
-    trust: float
-    features: bytes
-
-
-_EXAMPLE = lessons.c.identity, lessons.c.label == "spam", lessons.c.trust, lessons.c.features
-_LABELS = select(lessons.c.identity, lessons.c.label).where(
-    lessons.c.identity.in_(bindparam("identities", expanding=True))
-)
+_AMONG = lessons.c.identity.in_(bindparam("identities", expanding=True))
+_LABELS = select(lessons.c.identity, lessons.c.label).where(_AMONG)
+_EXTRACTS = select(lessons.c.identity, lessons.c.label, lessons.c.extract).where(_AMONG)
+_BELIEVED = ledger.c.kind == int(Kind.TAUGHT), ledger.c.undoes == 0
 _NEXT = (
-    select(*_EXAMPLE)
-    .where(lessons.c.label == bindparam("label"), lessons.c.identity > bindparam("after"))
-    .order_by(lessons.c.identity)
-    .limit(bindparam("count"))
+    select(ledger.c.lesson, lessons.c.extract)
+    .join_from(ledger, lessons, ledger.c.lesson == lessons.c.identity)
+    .where(
+        *_BELIEVED,
+        ledger.c.spam == bindparam("spam"),
+        ledger.c.lesson > bindparam("after"),
+    )
+    .order_by(ledger.c.lesson)
+    .limit(1)
 )
 _INSERT = insert(lessons)
+_REMOVE = delete(lessons).where(lessons.c.identity == bindparam("identity"))
 
 
 def labels(db: Connection, identities: Collection[int]) -> dict[int, Label]:
     return {row[0]: row[1] for row in db.execute(_LABELS, {"identities": list(identities)})}
 
 
-def add(db: Connection, new: Sequence[Lesson]) -> None:
-    rows = [
-        x._asdict() | {"who": line(x.who), "subject": line(x.subject), "sender": line(x.sender)}
-        for x in new
-    ]
-    if rows:
-        db.execute(_INSERT, rows)
+def add(db: Connection, new: Sequence[Lesson], counted: bool) -> None:
+    def row(lesson: Lesson) -> dict[str, object]:
+        values = lesson._asdict() | {"counted": counted}
+        del values["features"]
+        return values | {name: line(values[name]) for name in ("who", "subject", "sender")}
+
+    db.execute(_INSERT, [row(lesson) for lesson in new])
 
 
-def remove(db: Connection, identity: int) -> bool:
-    return bool(db.execute(delete(lessons).where(lessons.c.identity == identity)).rowcount)
+def remove(db: Connection, identity: int) -> None:
+    db.execute(_REMOVE, {"identity": identity})
 
 
 def extract(db: Connection, identity: int) -> Extract | None:
-    packed = db.scalar(select(lessons.c.extract).where(lessons.c.identity == identity))
-    return None if packed is None else Extract.unpack(packed)
+    return next((found for _, _, found in extracts(db, [identity])), None)
 
 
-def set_features(db: Connection, identity: int, features: bytes) -> None:
-    db.execute(update(lessons).where(lessons.c.identity == identity).values(features=features))
-
-
-def sample(db: Connection, label: Label, seed: int, count: int) -> list[Example]:
-    """Some lessons of one class, chosen by the seed."""
-    rows = list(db.execute(_NEXT, {"label": label, "after": seed, "count": count}))
-    if len(rows) < count:
-        first = db.execute(_NEXT, {"label": label, "after": -1, "count": count - len(rows)})
-        rows += [row for row in first if row[0] <= seed]
-    return [Example(*row) for row in rows]
+def extracts(
+    db: Connection, identities: Sequence[int] | None = None
+) -> Iterator[tuple[int, Label, Extract]]:
+    """Of these lessons or of all, a page at a time."""
+    if identities is None:
+        identities = [example.identity for example in examples(db)]
+    for start in range(0, len(identities), _BATCH):
+        rows = db.execute(_EXTRACTS, {"identities": identities[start : start + _BATCH]}).all()
+        yield from ((identity, label, Extract.unpack(packed)) for identity, label, packed in rows)
 
 
 def examples(db: Connection) -> Iterator[Example]:
-    return (Example(*row) for row in _pages(db, *_EXAMPLE[1:]))
+    query = select(lessons.c.identity, lessons.c.label, lessons.c.counted)
+    rows = db.execute(query.order_by(lessons.c.identity))
+    return (Example(identity, label == "spam", counted) for identity, label, counted in rows)
 
 
-def extracts(db: Connection) -> Iterator[tuple[int, Label, Extract]]:
-    rows = _pages(db, lessons.c.label, lessons.c.extract)
-    return ((identity, label, Extract.unpack(packed)) for identity, label, packed in rows)
+def pick(db: Connection, spam: bool, seed: int) -> tuple[int, Extract] | None:
+    """A lesson of one class that is not in doubt, chosen by the seed."""
+    for after in (seed, -1):
+        if row := db.execute(_NEXT, {"spam": spam, "after": after}).first():
+            return row[0], Extract.unpack(row[1])
+    return None
+
+
+def dullest(db: Connection, count: int) -> list[int]:
+    """The oldest lessons that add nothing to the counts; failing those, the oldest."""
+    oldest = select(lessons.c.identity).order_by(lessons.c.taught_at).limit(count)
+    own = ledger.c.lesson == lessons.c.identity, ledger.c.undoes == 0
+    dull = db.scalars(oldest.where(~exists().where(*own, ledger.c.weight != 0))).all()
+    return list(dict.fromkeys([*dull, *db.scalars(oldest)]))[:count]
 
 
 def records(
@@ -106,13 +113,3 @@ def records(
         query = query.where(lessons.c.label == label)
     query = query.order_by(lessons.c.taught_at.desc()).limit(limit).offset(offset)
     return [LessonRecord(*row) for row in db.execute(query)]
-
-
-def _pages(db: Connection, *columns: Any) -> Iterator[Row[Any]]:
-    """Every lesson, a page at a time: the servers' drivers would hold a whole result."""
-    key: Column[int] = lessons.c.identity
-    page = select(key, *columns).where(key > bindparam("after")).order_by(key).limit(_BATCH)
-    after = -1
-    while rows := db.execute(page, {"after": after}).all():
-        yield from rows
-        after = rows[-1][0]

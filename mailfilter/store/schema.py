@@ -62,10 +62,9 @@ lessons = Table(
     Column("subject", Line, nullable=False),
     Column("sender", Line, nullable=False),
     Column("was", String(6), nullable=False),
-    Column("trust", Double, nullable=False),
-    Column("features", Blob, nullable=False),
+    Column("counted", Boolean, nullable=False),  # false past its reporter's allowance
     Column("extract", Blob, nullable=False),
-    Index("lessons_by_label", "label", "identity"),
+    Index("lessons_in_brief", "identity", "label", "counted"),
     Index("lessons_by_time", "taught_at", "label", "was"),
     Index("lessons_by_who", "who", "taught_at"),
 )
@@ -74,7 +73,7 @@ presumptions = Table(
     "presumptions",
     metadata,
     Column("identity", Id, primary_key=True, autoincrement=False),
-    Column("source", BigInteger, nullable=False, index=True),  # a hash of the sender's domain
+    Column("source", BigInteger, nullable=False),  # a hash of the sender's domain
     Column("presumed_at", Time, nullable=False, index=True),
     Column("features", Blob, nullable=False),
 )
@@ -90,4 +89,5 @@ ledger = Table(
     Column("weight", Integer, nullable=False),
     Column("undoes", BigInteger, nullable=False),
     Column("features", Blob, nullable=False),
+    Index("ledger_by_kind", "kind", "spam", "undoes", "lesson"),
 )

@@ -1,0 +1,48 @@
+"""How much a message adds to the counts: more, the more it surprises the model."""
+
+from mailfilter.bayes.adaptive import UNIT, logistic, probability
+from mailfilter.bayes.features import Features
+from mailfilter.model.model import Model
+from mailfilter.model.records import Example, Kind
+
+# Surprise is reckoned with half the model's real confidence, so that it also learns from mail
+# that it got right by a small margin.
+SURPRISE_PER_POINT = 0.365
+DULL = 1 / 64  # a smaller surprise adds nothing, which keeps the ledger and the table sparse
+
+SLIPS = 0.01  # the odds that a person's label is wrong
+LEAST_CREDENCE = 0.08  # enough to turn near copies, so a confident model still gives way
+SETTLED = 10  # lessons of each class, around which the model's opinion starts to count
+
+PRESUMED_WEIGHT = 0.2
+PRESUMED_SLIPS = 3.0  # an unreported message that looks like spam probably is
+
+
+def weigh(model: Model, example: Example, found: Features, kind: Kind) -> tuple[Kind, int]:
+    """The kind of entry that the example gets, and its weight."""
+    if not example.counted:
+        return Kind.DOUBTED, 0
+    score = model.counts.score(found)
+    agreement = score if example.spam else -score
+    surprise = logistic(-agreement * SURPRISE_PER_POINT)
+    share = 1.0
+    if surprise < DULL:
+        share = 0.0
+    elif kind == Kind.PRESUMED:
+        slips = PRESUMED_SLIPS * _settled(model.ham + model.presumed)
+        share = PRESUMED_WEIGHT * _credence(1 - surprise, slips)
+    elif kind == Kind.TAUGHT:
+        slips = SLIPS * _settled(min(model.ham, model.spam))
+        share = max(LEAST_CREDENCE, _credence(probability(agreement), slips))
+        if share < 0.5:
+            kind = Kind.DOUBTED
+    return kind, int(UNIT * share * surprise)
+
+
+def _credence(likely: float, slips: float) -> float:
+    """The chance that a label is right, given how likely the model found it."""
+    return likely / (likely + slips * (1 - likely)) if slips else 1.0
+
+
+def _settled(lessons: int) -> float:
+    return (lessons / (lessons + SETTLED)) ** 2
