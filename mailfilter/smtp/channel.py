@@ -8,6 +8,7 @@ import asyncio
 import io
 import logging
 import re
+from asyncio import sslproto
 from collections.abc import Iterable
 
 from aiosmtpd.proxy_protocol import get_proxy
@@ -15,7 +16,8 @@ from aiosmtpd.smtp import SMTP, TLSSetupException
 
 from mailfilter.smtp import peers
 from mailfilter.smtp.listener import Listener
-from mailfilter.smtp.wire import END_OF_DATA, Reply, unstuffed
+from mailfilter.smtp.stuffing import END_OF_DATA, unstuffed
+from mailfilter.smtp.wire import Reply
 
 LONGEST_COMMAND = 4096
 SMALL = 128 * 1024  # bytes; such mail is let in even when large mail has filled the buffers
@@ -29,6 +31,9 @@ SHUTTING_DOWN = Reply.of(421, "4.3.2 Shutting down; try again later")
 
 _CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
 logger = logging.getLogger(__name__)
+
+# Each TLS connection holds a buffer of this size, idle or not. It is 256 kB unless set.
+sslproto.SSLProtocol.max_size = 16 * 1024
 
 
 class Channel(SMTP):
@@ -228,7 +233,7 @@ class Channel(SMTP):
                 complete = True
             except asyncio.LimitOverrunError as overrun:
                 chunk = await self._reader.readexactly(overrun.consumed)
-            piece = unstuffed(chunk, before)
+            piece = unstuffed(before + chunk)
             before = chunk[-2:]
             size += len(piece)
             if size > self.limits.message_size:

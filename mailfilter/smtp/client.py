@@ -7,7 +7,8 @@ from collections.abc import Awaitable
 from typing import cast
 
 from mailfilter.errors import MailfilterError
-from mailfilter.smtp.wire import Extensions, Reply, split_reply, stuffed
+from mailfilter.smtp.stuffing import stuffed
+from mailfilter.smtp.wire import Extensions, Reply, split_reply
 
 DEFERRED = Reply.of(451, "4.4.1 The mail system is not available; try again later")
 

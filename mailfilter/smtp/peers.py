@@ -7,9 +7,8 @@ from functools import lru_cache
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any, NamedTuple
 
-from mailfilter.config.schema import within
+from mailfilter.config.schema import LOOPBACK, within
 
-LOOPBACK = ("127.0.0.0/8", "::1")
 XFORWARD_ATTRIBUTES = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 
 

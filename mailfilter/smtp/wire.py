@@ -1,14 +1,12 @@
-"""SMTP as bytes: replies, extensions, paths and dot-stuffing (RFC 5321). No I/O."""
+"""SMTP as bytes: replies, extensions and paths (RFC 5321). No I/O."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from mailfilter.message import printable
 
-END_OF_DATA = b"\r\n.\r\n"
-CHUNK = 256 * 1024  # bytes of a message handled before other connections get their turn
 LONGEST_REPLY = 64 * 1024
 
 Extensions = Mapping[str, str]  # EHLO keyword to its parameters, in upper case
@@ -16,7 +14,6 @@ Extensions = Mapping[str, str]  # EHLO keyword to its parameters, in upper case
 _REPLY = re.compile(rb"(?:[2-5]\d\d-[^\r\n]*+\r?\n)*+([2-5]\d\d)(?: [^\r\n]*+)?\r?\n")
 _PARTIAL_REPLY = re.compile(rb"(?:[2-5]\d\d-[^\r\n]*+\r?\n)*+(?:[2-5][^\n]*+)?")
 _PATH = re.compile(r' *(?:<((?:[^<>"]++|"(?:[^"\\]|\\.)*+")*+)>|([^<>" ]++))( .*)?')
-_NEEDS_CARE = re.compile(rb"\n(?:\.|(?<!\r\n))")  # a leading dot or a bare LF
 
 
 class Reply(NamedTuple):
@@ -71,27 +68,3 @@ class Path(NamedTuple):
     def without(self, parameter: str) -> "Path":
         kept = re.sub(f"(?i) {parameter}=[^ ]*", "", self.parameters)
         return Path(self.address, kept, self.verbatim.removesuffix(self.parameters) + kept)
-
-
-def unstuffed(chunk: bytes, before: bytes) -> bytes:
-    """Drop each line's leading dot (§4.5.2). `before` is the two bytes received before `chunk`."""
-    return (before + chunk).replace(b"\r\n.", b"\r\n")[2:]
-
-
-def stuffed(message: bytes) -> Iterator[bytes]:
-    """What follows DATA, in chunks. The last one holds the final dot."""
-    start, before = 0, b"\n"
-    while True:
-        end = start + CHUNK
-        end += message[end - 1 : end + 1] == b"\r\n"
-        chunk = message[start:end]
-        # Postfix ends DATA at a bare-LF dot, so mend line ends before stuffing (§2.3.8).
-        if _NEEDS_CARE.search(chunk):
-            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n").replace(b"\n.", b"\n..")
-        if before == b"\n" and chunk[:1] == b".":
-            chunk = b"." + chunk
-        start, before = end, chunk[-1:] or before
-        if start >= len(message):
-            yield chunk + (b".\r\n" if before == b"\n" else END_OF_DATA)
-            return
-        yield chunk

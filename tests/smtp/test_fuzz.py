@@ -7,7 +7,7 @@ from unittest.mock import patch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mailfilter.smtp import peers, wire
+from mailfilter.smtp import peers, stuffing, wire
 from mailfilter.smtp.guards import is_local_recipient
 from tests.support import mail
 from tests.support.dialog import Dialog, stuff
@@ -25,21 +25,21 @@ SHARED = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 @settings(max_examples=400)
-@given(FRAMING, st.integers(1, 9))
-def test_stuffing_is_the_same_in_any_chunks_and_ends_only_once(message, chunk):
-    with patch.object(wire, "CHUNK", chunk):
-        sent = b"".join(wire.stuffed(message))
+@given(FRAMING, st.integers(1, 9), st.sampled_from([0, 100]))
+def test_stuffing_is_the_same_in_any_chunks_and_ends_only_once(message, chunk, short):
+    with patch.multiple(stuffing, CHUNK=chunk, SHORT=short):
+        sent = b"".join(stuffing.stuffed(message))
     lines = re.split(rb"\r?\n", message)
     expected = b"".join(line + b"\r\n" for line in (lines if lines[-1] else lines[:-1]))
     assert sent == stuff(expected)
-    assert (b"\r\n" + sent).index(wire.END_OF_DATA) == len(sent) - 3
+    assert (b"\r\n" + sent).index(stuffing.END_OF_DATA) == len(sent) - 3
 
 
 @given(FRAMING, st.data())
 def test_unstuffing_undoes_stuffing_wherever_a_read_ends(message, data):
     sent = b"\r\n" + stuff(message + b"\r\n")[:-3]
     cut = data.draw(st.integers(2, len(sent)))
-    halves = wire.unstuffed(sent[:cut], b"") + wire.unstuffed(sent[cut:], sent[cut - 2 : cut])
+    halves = stuffing.unstuffed(sent[:cut]) + stuffing.unstuffed(sent[cut - 2 :])
     assert halves == message + b"\r\n"
 
 

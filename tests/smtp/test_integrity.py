@@ -16,7 +16,8 @@ from tests.support.machine import eventually
 NESTED = (
     b"Subject: folded\r\n\t oddly  \r\nfrom:no space@example.net\r\n"
     b'Content-Type: multipart/mixed;\r\n boundary="a"\r\n\r\npreamble\r\n--a\r\n'
-    b"Content-Type: multipart/alternative; boundary=b\r\n\r\n--b\r\n\r\ntext \r\n--b--\r\n--a--\r\n\r\n"
+    b"Content-Type: multipart/alternative; boundary=b\r\n\r\n"
+    b"--b\r\n\r\ntext \r\n--b--\r\n--a--\r\n\r\n"
 )
 SHAPES = {
     "nested multipart": NESTED,

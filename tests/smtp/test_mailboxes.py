@@ -11,7 +11,7 @@ FOUR = [f"user{number}@example.org" for number in range(4)]
 
 
 @pytest.fixture(scope="module")
-def _lmtp_site(tmp_path_factory):
+def lmtp_site(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("lmtp"))
     site.configure(listen=f"lmtp:unix:{site.home}/in", limits={"message_size": 5000})
     site.start()
@@ -43,25 +43,25 @@ def replies_by_lmtp(site, next_hop, message=None, patience=60):
         ("DATA", ["452 full"], "452 452 452 452"),
     ],
 )
-def test_lmtp_gives_each_recipient_its_own_reply(_lmtp_site, lmtp_hop, step, theirs, ours):
+def test_lmtp_gives_each_recipient_its_own_reply(lmtp_site, lmtp_hop, step, theirs, ours):
     lmtp_hop.answer(step, *theirs)
     patience = 2 if STALL in theirs else 60
-    assert replies_by_lmtp(_lmtp_site, lmtp_hop.address, patience=patience) == ours
+    assert replies_by_lmtp(lmtp_site, lmtp_hop.address, patience=patience) == ours
 
 
-def test_lmtp_repeats_an_smtp_next_hops_one_reply(_lmtp_site):
+def test_lmtp_repeats_an_smtp_next_hops_one_reply(lmtp_site):
     with NextHop() as hop:
-        assert replies_by_lmtp(_lmtp_site, hop.address) == "250 250 250 250"
+        assert replies_by_lmtp(lmtp_site, hop.address) == "250 250 250 250"
         assert [len(message.rcpts) for message in hop.messages] == [4]
 
 
-def test_lmtp_repeats_our_own_refusal(_lmtp_site, lmtp_hop):
-    assert replies_by_lmtp(_lmtp_site, lmtp_hop.address, mail.ham() * 20) == "552 552 552 552"
+def test_lmtp_repeats_our_own_refusal(lmtp_site, lmtp_hop):
+    assert replies_by_lmtp(lmtp_site, lmtp_hop.address, mail.ham() * 20) == "552 552 552 552"
 
 
-def test_a_maildir_gets_one_copy_for_all_recipients(_lmtp_site):
-    assert replies_by_lmtp(_lmtp_site, f"maildir:{_lmtp_site.maildir}") == "250 250 250 250"
-    assert len(_lmtp_site.delivered()) == 1
+def test_a_maildir_gets_one_copy_for_all_recipients(lmtp_site):
+    assert replies_by_lmtp(lmtp_site, f"maildir:{lmtp_site.maildir}") == "250 250 250 250"
+    assert len(lmtp_site.delivered()) == 1
 
 
 def test_from_smtp_to_lmtp_a_transaction_has_one_recipient(proxy, lmtp_hop):

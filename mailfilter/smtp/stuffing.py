@@ -1,0 +1,53 @@
+"""Dot-stuffing (RFC 5321 §4.5.2), in chunks. No I/O.
+
+The work is done in NumPy, where a message of nothing but line ends costs what any other does.
+Most mail is short and needs no change, and a plain search finds that out sooner.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+END_OF_DATA = b"\r\n.\r\n"
+CHUNK = 64 * 1024  # bytes sent before other connections get their turn
+SHORT = 16 * 1024
+CR, LF, DOT = b"\r\n."
+
+_DOT_OR_BARE_LF = re.compile(rb"\n(?:\.|(?<!\r\n))")
+
+
+def unstuffed(window: bytes) -> bytes:
+    """Drop each line's leading dot. The first two bytes are only there to show what came before."""
+    if len(window) < SHORT and b"\r\n." not in window:
+        return window[2:]
+    data = np.frombuffer(window, np.uint8)
+    leading = (data[:-2] == CR) & (data[1:-1] == LF) & (data[2:] == DOT)
+    return data[2:].compress(~leading).tobytes() if leading.any() else window[2:]
+
+
+def stuffed(message: bytes) -> Iterator[bytes]:
+    """What follows DATA. The last chunk holds the final dot."""
+    last = max(len(message) - 1, 0) // CHUNK * CHUNK
+    for start in range(0, last + 1, CHUNK):
+        before = message[start - 1 : start] if start else b"\n"
+        chunk = _mended(message[start : start + CHUNK], before)
+        if start == last:
+            chunk += b".\r\n" if message[-1:] in b"\n" else END_OF_DATA
+        yield chunk
+
+
+def _mended(chunk: bytes, before: bytes) -> bytes:
+    """Double leading dots, and put CR before a bare LF: Postfix would end DATA at LF, dot, LF."""
+    if len(chunk) < SHORT and chunk[:1] not in b".\n" and not _DOT_OR_BARE_LF.search(chunk):
+        return chunk
+    window = np.frombuffer(before + chunk, np.uint8)
+    previous, data = window[:-1], window[1:]
+    bare = (data == LF) & (previous != CR)
+    needy = bare | (data == DOT) & (previous == LF)
+    if not needy.any():
+        return chunk
+    # Pair each byte with what it might need in front, then keep only what is needed.
+    pairs = data.astype("<u2") << 8 | DOT - (DOT - CR) * bare.view(np.uint8)
+    keep = needy.astype("<u2") | 1 << 8
+    return bytes(pairs.view(np.uint8).compress(keep.view(np.bool_)))
