@@ -8,8 +8,8 @@ import asyncio
 import logging
 import pickle
 import socket
+import subprocess
 import sys
-from contextlib import suppress
 
 from mailfilter.config import Settings
 from mailfilter.daemon.listeners import Sockets
@@ -62,8 +62,8 @@ class Child:
         self.supervising.cancel()
         self.writer.close()
         try:
-            await asyncio.wait_for(self.process.wait(), DRAIN_SECONDS)
-        except TimeoutError:
+            await asyncio.to_thread(self.process.wait, DRAIN_SECONDS)
+        except subprocess.TimeoutExpired:
             self.process.kill()
 
     @property
@@ -75,8 +75,9 @@ class Child:
         numbers = {name: [each.fileno() for each in self.sockets[name]] for name in self.sockets}
         async with self.turn:
             with theirs:
-                self.process = await asyncio.create_subprocess_exec(
-                    *(sys.executable, "-P", "-m", "mailfilter.daemon", self.name),
+                # Not by uvloop, which makes a system call that the unit's sandbox forbids.
+                self.process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "mailfilter.daemon", self.name],
                     stdin=theirs.fileno(),
                     pass_fds=[number for group in numbers.values() for number in group],
                 )
@@ -88,7 +89,7 @@ class Child:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             await self._ask(None)
-            if (code := self.process.returncode) is not None:
+            if (code := self.process.poll()) is not None:
                 end = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
                 logger.error("%s %s; starting another", self.name, end)
                 self.inherited += self.latest.metrics
@@ -115,5 +116,4 @@ class Child:
             self.writer.close()
             self.latest = self.latest._replace(problems=[self._absent])
             if isinstance(error, TimeoutError):
-                with suppress(ProcessLookupError):
-                    self.process.kill()
+                self.process.kill()

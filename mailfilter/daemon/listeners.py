@@ -87,7 +87,7 @@ def open_sockets(settings: Settings) -> Sockets:
     ours = [name for name in endpoints if name not in sockets]
     try:
         for name in ours:
-            sockets[name] = [_bind(family, address) for family, address in places[name]]
+            sockets[name] = [_bind(*place, settings.state_dir) for place in places[name]]
         preflight(settings, sockets)
         for name in ours:
             for bound in sockets[name]:
@@ -119,12 +119,17 @@ def _resolve(name: str, endpoint: Endpoint) -> list[tuple[int, Any]]:
     return list(dict.fromkeys((family, address) for family, *_, address in found))
 
 
-def _bind(family: int, address: Any) -> socket.socket:
+def _bind(family: int, address: Any, state_dir: Path) -> socket.socket:
     bound = socket.socket(family)
     if family == socket.AF_UNIX:
         _remove_if_stale(address)
-        bound.bind(address)
-        os.chmod(address, SOCKET_MODE)
+        umask = os.umask(0o777 ^ SOCKET_MODE)
+        try:
+            bound.bind(address)
+        finally:
+            os.umask(umask)
+        if os.geteuid() == 0 and state_dir.exists():  # whose owner we are about to become
+            os.lchown(address, -1, state_dir.stat().st_gid)
     else:
         bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         bound.bind(address)

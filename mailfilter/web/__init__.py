@@ -4,10 +4,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from mailfilter.config import Settings
-from mailfilter.config.schema import Network, within
+from mailfilter.config.schema import LOOPBACK, within
 from mailfilter.errors import ConfigError
-
-LOOPBACK = (Network("127.0.0.0/8"), Network("::1"))
 
 
 def require_extra() -> None:
