@@ -110,7 +110,7 @@ class Top:
         )
         last, dated, parted = anchor, self._lines[anchor].dated, False
         labels = {line.label for line in self._lines[first : anchor + 1]} - {""}
-        for number in range(anchor + 1, len(self._lines)):
+        for number in range(anchor + 1, len(self._lines))[:_MOST_LINES]:
             line, previous = self._lines[number], self._lines[last]
             if not (line.value or line.label or line.open):
                 parted = True

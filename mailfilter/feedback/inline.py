@@ -2,21 +2,17 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from mailfilter.feedback import fit
-from mailfilter.feedback.alignment import (
-    Alignment,
-    Prose,
-    alignments,
-    may_begin_in,
-    undecorated,
-)
+from mailfilter.feedback.alignment import Alignment, Prose, alignments, may_begin_in, undecorated
 from mailfilter.feedback.evidence import Evidence, Ties
 from mailfilter.feedback.heading import Top
 from mailfilter.message import Extract, identity
 
 _NOTICE = 600  # characters
+_UNDECLARED = re.compile(r"^text/\S+(?:$|  | us-ascii)", re.MULTILINE)
 _DOCUMENT = re.compile(r"^application/(?!.*signature)\S+", re.MULTILINE)
 
 
@@ -56,7 +52,7 @@ class Forward:
         # A short alternative may be a stock notice, that the message is in HTML.
         others = [text for text in others if ties.referenced or len(text) > _NOTICE]
         for text in shown, *others:
-            for prose, forward in self._forms(text):
+            for prose, forward in self._forms(text, original):
                 below = forward.letter(self._top.start)
                 found = alignments(prose, forward, below)
                 if below and all(each.unread for each in found):  # the heading may be the text's
@@ -67,7 +63,7 @@ class Forward:
                         if match.exact:
                             return
 
-    def _forms(self, text: str) -> Iterator[tuple[Prose, Prose]]:
+    def _forms(self, text: str, original: Extract) -> Iterator[tuple[Prose, Prose]]:
         """Both texts as they are, and then without what clients add or rewrite."""
         if may_begin_in(text, self._verbatim):
             yield Prose(text), self._verbatim
@@ -75,6 +71,15 @@ class Forward:
             bare = undecorated(text)
             if bare != text or len(self._bare) != len(self._verbatim):
                 yield Prose(bare), self._bare
+        # With no charset declared, the client's guess at the other letters may not be ours.
+        if not text.isascii() and _UNDECLARED.search(original.parts):
+            plain = Prose(_ascii(undecorated(text)))
+            if len(plain) > len(text) // 3:
+                yield plain, self._ascii
+
+    @cached_property
+    def _ascii(self) -> Prose:
+        return Prose(_ascii(self._bare.text))
 
     def _judge(
         self, original: Extract, text: Prose, forward: Prose, alignment: Alignment, ties: Ties
@@ -157,6 +162,10 @@ def _alike(one: Extract, other: Extract) -> bool:
         return False
     longest = max(len(first), len(second))
     return not longest or any(each.same >= 0.9 * longest for each in alignments(first, second))
+
+
+def _ascii(text: str) -> str:
+    return text.encode("ascii", "replace").decode()
 
 
 def _documents(extract: Extract) -> set[str]:

@@ -2,23 +2,21 @@
 
 import re
 from collections.abc import Callable, Collection
-from email.utils import parsedate_to_datetime
 
 from mailfilter.feedback import answers, inline
-from mailfilter.feedback.alignment import Prose, alignments, letters_of, undecorated
 from mailfilter.feedback.answers import RefusedError
+from mailfilter.feedback.copies import first_arrival
 from mailfilter.feedback.heading import Heading, Top
 from mailfilter.feedback.inline import Forward, Match
 from mailfilter.feedback.report import Report, our_id
 from mailfilter.message import Extract, identity
-from mailfilter.store.journal import Entry, Journal
+from mailfilter.store.journal import Journal
 from mailfilter.store.journal_index import ADDRESS, owners
 from mailfilter.store.reporters import redacted
 
-_EFFORT = 200_000  # characters of candidates to compare, with a flat charge for each
+_EFFORT = 160_000  # characters of candidates to compare, with a flat charge for each
 _CHARGE = 2000
 _CARRIES_MAIL = re.compile(r"^message/|\.(?:eml|msg)$", re.MULTILINE | re.IGNORECASE)
-_ADDED_IN_DELIVERY = 600  # letters: a banner, a disclaimer
 
 
 class Finder:
@@ -52,15 +50,17 @@ class Finder:
 
     def _attached(self, report: Report, whole: Extract) -> list[Extract]:
         copies = [self._read(raw) for raw in report.attached]
-        top = Top(self._extract(report.own_text).text, whole.subject)
-        if top.has_heading and not any(_heads(top.heading(copy), copy) for copy in copies):
-            # It quotes some other message, and the attachments may only have come with that.
-            quoted = self._quoted(whole, report.references) or self._quoted(
-                self._read(report.own_text)._replace(subject=whole.subject), report.references
-            )
-            if not quoted:
+        own = self._read(report.own_text)._replace(subject=whole.subject)
+        top = Top(own.text, own.subject)
+        if top.has_heading:  # it quotes a message, and the attachments may only have come with that
+            quoted = self._quoted(whole, report.references) or self._quoted(own, report.references)
+            if not (quoted or any(_heads(top.heading(copy), copy) for copy in copies)):
                 raise RefusedError(answers.NOT_ITS_OWN)
-            if _CARRIES_MAIL.search(quoted.parts):
+            if (
+                quoted
+                and _CARRIES_MAIL.search(quoted.parts)
+                and identity(quoted) not in map(identity, copies)
+            ):
                 return [quoted]
         found = (
             self._first_arrival(copy, raw) or _substantial(copy)
@@ -85,21 +85,13 @@ class Finder:
                     effort += _CHARGE + len(extract.text)
                     if match := forward.match(extract):
                         matches.append((match, extract))
-            if effort >= _EFFORT or any(match.exact for match, _ in matches):
+            if effort >= _EFFORT // (2 if matches else 1) or any(m.exact for m, _ in matches):
                 break
         return matches
 
     def _first_arrival(self, copy: Extract, raw: bytes) -> Extract | None:
-        """The journalled message of which this is a copy, perhaps one that a client rebuilt."""
-        references = [copy.message_id.strip("<>")]
-        page = next(self._journal.candidates(copy, references, self._mailboxes), [])
-        id, name = our_id(raw), identity(copy)
-        ranked = [
-            ((entry.identity == name, entry.id == id, _same_id(extract, copy)), extract)
-            for entry, extract in page
-            if entry.identity == name or _is_rebuilt(entry, extract, copy, id)
-        ]
-        return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+        pages = self._journal.candidates(copy, [copy.message_id.strip("<>")], self._mailboxes)
+        return first_arrival(copy, our_id(raw), next(pages, []))
 
 
 def _heads(heading: Heading | None, extract: Extract) -> bool:
@@ -112,37 +104,3 @@ def _substantial(extract: Extract) -> Extract:
     if not (extract.subject or extract.text or extract.links or extract.attachments):
         raise RefusedError(answers.EMPTY)
     return extract
-
-
-def _same_id(one: Extract, other: Extract) -> bool:
-    return bool(one.message_id) and one.message_id == other.message_id
-
-
-def _is_rebuilt(entry: Entry, original: Extract, copy: Extract, id: str) -> bool:
-    """A link in the header says which message a copy is, and the content must confirm it."""
-    same_sender = ADDRESS.findall(original.sender)[-1:] == ADDRESS.findall(copy.sender)[-1:]
-    dated = _date(original) is not None and _date(original) == _date(copy)
-    if not (entry.id == id or _same_id(original, copy) or (dated and same_sender)):
-        return False
-    if not letters_of(copy.subject).endswith(letters_of(original.subject)):
-        return False
-    if not set(original.attachments.split()) <= set(copy.attachments.split()):
-        return False
-    rebuilt = Prose(undecorated(copy.text))
-    for prose in map(Prose, map(undecorated, inline.alternatives(original))):
-        surplus = _ADDED_IN_DELIVERY if entry.id == id else min(len(prose), _ADDED_IN_DELIVERY)
-        if prose.letters == rebuilt.letters and (prose.letters or entry.id == id):
-            return True
-        for each in alignments(prose, rebuilt):
-            kept = not each.replaced and each.same >= 0.95 * len(prose)
-            if kept and len(rebuilt) - each.same <= surplus:
-                return True
-    return False
-
-
-def _date(extract: Extract) -> float | None:
-    field = re.search("^date:(.*)", extract.headers, re.MULTILINE)
-    try:
-        return parsedate_to_datetime(field[1] if field else "").timestamp()
-    except (ValueError, OverflowError):
-        return None

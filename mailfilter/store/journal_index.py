@@ -153,7 +153,8 @@ class Index:
             weight = np.zeros(len(numbers), np.uint8)
             for row, worth in zip(words[:-1], _WEIGHTS, strict=True):
                 weight += (table.take(row & (_SLOTS - 1)) == row) * worth
-            found = (own & (weight > 0)).nonzero()[0]
+            found = (own & (weight > 1)).nonzero()[0]
             ranks = weight[found].astype(np.int64) << 56 | numbers[found]
             best = np.sort(np.concatenate((best, ranks)))[-count:]
+        best = best[best >> 56 >= (best[-1:] >> 56).sum() // 3]  # the rest only share a phrase
         return [int(rank) & ((1 << 56) - 1) for rank in best[::-1]]

@@ -27,7 +27,7 @@ each_layout = pytest.mark.parametrize("layout", LAYOUTS)
 class Mailbox:
     def __init__(self):
         settings = Settings(next_hop=Endpoint("127.0.0.1", 1))
-        self.filter = Filter(settings, offline=True, stored=False)
+        self.filter = Filter.in_memory(settings)
         self.journal = Journal(self.filter.store, settings)
 
     def got(self, *messages):
@@ -213,6 +213,13 @@ def test_html_is_traced_from_text_with_its_links_written_out_or_rewritten():
     assert mailbox.finds(original, width=50)
     wrapped = original.replace(b"http://", b"https://safe.example/?url=")
     assert mailbox.meant(forward(wrapped)) == [extract(original)]
+
+
+def test_mail_with_no_charset_is_traced_whatever_the_client_made_of_it():
+    text = prose(1, 20).replace("ea", "é").replace("u", "ü")
+    original = f"From: {ANN}\nSubject: Accents\n\n{text}".encode("latin-1")
+    guessed = b"Content-Type: text/plain; charset=koi8-r\n" + original
+    assert Mailbox().got(original).meant(forward(guessed, reference=True)) == [extract(original)]
 
 
 def test_either_alternative_of_a_message_can_be_forwarded():

@@ -130,11 +130,25 @@ def test_a_copy_that_outlook_rebuilt_teaches_the_message_as_it_arrived(site, who
     original = head.format("08:05:09 +0100", "old").encode() + mail.message("An offer", text)
     deliver(site, original, who)
     rebuilt = head.format("07:05:09 +0000", "new").encode() + mail.message(
-        "An offer", f"<p>External sender!</p><p>{text}</p>"
+        "An offer", f'<p>{text}<a href="cid:1"></a></p>'
     ).replace(b"text/plain", b"text/html")
     assert site.report(mail.attached(rebuilt), sender=who)[1].endswith("1 learned")
     assert site.lessons(who) == {identity(extract(original)): "spam"}
     assert stored(site, original) == extract(original)
+
+
+def test_a_copy_with_a_banner_is_traced_by_our_stamp(site, who, number):
+    delivered = deliver(site, original := mail.ham(number()), who)
+    altered = delivered.replace(b"\r\n\r\n", b"\r\n\r\nExternal sender!\r\n", 1)
+    site.report(mail.attached(altered), sender=who)
+    assert list(site.lessons(who)) == [identity(extract(original))]
+
+
+def test_a_near_copy_with_the_same_header_is_a_lesson_of_its_own(site, who, number):
+    head = b"Date: Tue, 2 Mar 2027 08:05:09 +0100\r\nMessage-ID: <near@example.net>\r\n"
+    deliver(site, first := head + mail.ham(number()), who)
+    site.report(mail.attached(second := first + b"ref 2\r\n"), sender=who)
+    assert list(site.lessons(who)) == [identity(extract(second))]
 
 
 def test_a_reused_message_id_or_a_forged_stamp_does_not_redirect_an_attachment(site, who, number):
