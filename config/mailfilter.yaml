@@ -89,11 +89,11 @@ model:
     # How long people have to report a message first.
     after: 3 days
     # When its hashes are forgotten.
-    keep: 90 days
-    # The most messages kept from one sender.
-    per_sender: 20
-    # The most messages kept in all.
-    total: 5000
+    keep: 60 days
+    # The most messages learned in a day.
+    per_day: 200
+    # The most learned in a day from one author's domain.
+    per_sender: 10
   # Options of the textbook estimator.
   textbook:
     # Count a word once in a message, or each time that it occurs.

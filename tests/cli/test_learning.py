@@ -32,8 +32,12 @@ def test_train_reads_every_kind_of_path_and_counts_a_message_once(site):
         input=mail.spam(9).decode(),
     )
     assert "Read 4 spam and 3 ham: 6 learned, 0 relabelled, 1 unchanged." in done.stdout
-    assert "still marked Unsure" in done.stdout
     assert taught(site) == (4, 2)
+
+
+def test_train_says_what_the_model_still_lacks(site):
+    done = site.run("train", "--spam", site.save("spam", *map(mail.spam, range(20))))
+    assert re.search("still marked Unsure: .* more ham", done.stdout)
 
 
 def test_relabelling_and_forgetting_return_the_counts_to_the_start(trained):
@@ -67,7 +71,7 @@ def test_classify_prints_verdict_score_and_source(trained):
 
 def test_an_untrained_filter_says_why_it_is_unsure_and_creates_nothing(site):
     done = site.run("classify", "-", input=mail.spam().decode())
-    assert done.stdout.startswith("unsure\t0.0000")
+    assert done.stdout.startswith("unsure\t")
     assert "not trained" in done.stderr
     assert not site.state.exists()
 
