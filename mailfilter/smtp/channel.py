@@ -29,6 +29,8 @@ NO_ROOM = Reply.of(452, "4.3.1 Too much large mail at once; try again later")
 OUR_FAULT = Reply.of(451, "4.3.0 Local error; try again later")
 SHUTTING_DOWN = Reply.of(421, "4.3.2 Shutting down; try again later")
 
+UNKNOWN = peers.Client("")
+
 _CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
 logger = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ class Channel(SMTP):
         self.listener = listener
         self.service = listener.service
         self.limits = self.service.settings.limits
+        self.client = UNKNOWN
         self.trusted = False
         self.working = False  # whether the client waits for us, or we for the client
         self._uploading = False

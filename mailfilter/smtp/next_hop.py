@@ -15,6 +15,7 @@ from mailfilter.smtp.wire import Extensions, Reply, extensions_in
 MOST_IDLE = 32
 IDLE_SECONDS = 2.0
 MOST_GREETINGS = 8  # MTAs punish a connection that chats without sending mail
+OURSELVES = Client("127.0.0.1", 49152)
 UNIDENTIFIED = Reply.of(421, "4.3.5 The mail system is not available; try again later")
 
 
@@ -56,6 +57,11 @@ class NextHop:
             self._dismiss(next(iter(self._idle)))
         self._timer = self._timer or self._loop.call_later(IDLE_SECONDS, self._expire)
 
+    def forget(self, client: Client) -> None:
+        """The client has left, so a connection in its name is of no more use."""
+        if (owner := self.owner(client)) and (connection := self.take(owner)):
+            connection.close()
+
     def close(self) -> None:
         for connection in list(self._idle):
             self._dismiss(connection)
@@ -83,7 +89,7 @@ class NextHop:
     async def _introduce(self, connection: Connection, owner: Client | None) -> None:
         method = self.settings.relay.client_address
         if method == "proxy":
-            connection.transport.write(peers.proxy_header(owner or Client("127.0.0.1")))
+            connection.transport.write(peers.proxy_header(owner or OURSELVES))
         _require(await connection.reply(), "the connection")
         # Under XCLIENT, the first greeting is ours and the second the client's.
         theirs = (owner and owner.helo) or self._hostname

@@ -109,7 +109,7 @@ class ProxySession(ReportingSession):
             self.answer_the_rest(self.failed(error))
         finally:
             distinct = dict.fromkeys(self.answers)
-            said = "; ".join(map(str, distinct)) or "none: the connection ended first"
+            said = "; ".join(map(str, distinct)) or "none: it took too long, or the client left"
             self.service.finish(result, envelope, said, any(reply.ok for reply in distinct))
 
     def reset(self) -> None:
@@ -117,6 +117,10 @@ class ProxySession(ReportingSession):
         if self._delivering:
             self._delivering = False
             self._delivery.close()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        super().connection_lost(error)
+        self.listener.next_hop.forget(self.client)
 
     def failed(self, error: Exception) -> Reply:
         if not isinstance(error, NextHopError):

@@ -31,8 +31,9 @@ def postfix(page, number=0):
 def delivered(mta):
     if not isinstance(mta, OpenSMTPD):
         return [message.data for message in mta.mailbox.messages]
-    files = [*mta.maildir.glob("new/*")][:1] + [*mta.maildir.glob(".Junk/new/*")][:1]
-    return [file.read_bytes().replace(b"\n", b"\r\n") for file in files]
+    files = {file: file.read_bytes() for file in mta.maildir.glob("**/new/*")}
+    assert all((".Junk" in file.parts) == (b"X-Spam: Yes" in raw) for file, raw in files.items())
+    return [raw.replace(b"\n", b"\r\n") for raw in files.values()]
 
 
 DEPLOYMENTS = {
@@ -63,6 +64,9 @@ def test_outsiders_mail_arrives_scored_and_is_never_relayed(deploy, name):
         assert arrived[b"No",].endswith(mail.ham().partition(b"\r\n\r\n")[2] + b".\r\n..\r\n")
         assert OUTSIDER.encode() in arrived[b"No",]
         eventually(lambda: site.log().count(f"client={OUTSIDER} ") == 2)
+
+        assert site.report(mail.attached(mail.spam(2000)))[0] == 250
+        eventually(lambda: any(b"Auto-Submitted:" in raw for raw in delivered(mta)))  # the receipt
 
         # Loopback may relay. So the refusals below show that the MTA saw the real client.
         with Dialog(25) as insider:

@@ -134,6 +134,14 @@ def test_a_replacement_connection_names_the_client_too(proxy, outsider):
         assert [message.client for message in hop.messages] == [OUTSIDER]
 
 
+def test_clients_that_have_left_hold_no_connection_to_the_next_hop(proxy, hop):
+    hop.extensions.append(XCLIENT)
+    proxy.reload(relay={"client_address": "xclient"})
+    for _ in range(20):  # all that Exim allows
+        assert proxy.send(mail.ham())[0] == 250
+    assert len(hop.open) < 5
+
+
 def test_xforward_is_logged_and_passed_on_for_one_message(proxy, client, hop):
     hop.extensions.append("XFORWARD NAME ADDR")
     client.hello()
