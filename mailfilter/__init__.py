@@ -1,3 +1,16 @@
-"""A trainable spam filter."""
+"""A trainable spam filter. `open` is the whole Python API."""
+
+TYPE_CHECKING = False  # every command imports this file, and `typing` is slow to load
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from mailfilter.api import Classifier
 
 __version__ = "0.1.0"
+
+
+def open(config: "str | PathLike[str] | None" = None) -> "Classifier":
+    """The filter that a config file describes; by default, the one that the commands use."""
+    from mailfilter.api import Classifier
+
+    return Classifier(config)

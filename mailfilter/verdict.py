@@ -31,5 +31,5 @@ class Result(NamedTuple):
     required: float
     reject: bool
     reason: str
-    scored: bool  # whether the score means anything: not if the model is untrained or the message unreadable
+    scored: bool  # false if the model is untrained or the message unreadable
     extract: Extract | None

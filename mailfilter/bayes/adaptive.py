@@ -53,7 +53,8 @@ class Counts:
     def shares(self, found: Features) -> NDArray[np.float64]:
         """Each feature's part of the score."""
         ratios, groups, _, scales = self._evidence(found)
-        return ratios * np.take(scales, groups)
+        shares: NDArray[np.float64] = ratios * np.take(scales, groups)
+        return shares
 
     def _evidence(
         self, found: Features

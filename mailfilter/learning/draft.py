@@ -25,20 +25,19 @@ class Draft:
         kept = features.pack(found) if weight else b""
         return Entry(example.identity, cause, kind, example.spam, weight, kept)
 
-    def teach(self, entry: Entry) -> None:
-        """Add an entry, then rehearse an old lesson of each class so that it is not pushed out."""
-        self._add([entry])
+    def rehearse(self, cause: int) -> None:
+        """Teach an old lesson of each class again, so that new ones do not push it out."""
         for spam in (False, True):
-            if old := lessons.pick(self.db, spam, entry.lesson):
+            if old := lessons.pick(self.db, spam, cause):
                 example, found = Example(old[0], spam), features.features(old[1])
-                if (again := self.weighed(example, found, Kind.REHEARSED, entry.lesson)).weight:
-                    self._add([again])
+                if (again := self.weighed(example, found, Kind.REHEARSED, cause)).weight:
+                    self.add([again])
 
     def undo(self, identity: int) -> list[Entry]:
         """Take back all that a message taught, and return the retractions."""
         self.write()
         retractions = ledger.retract(self.db, identity)
-        self._add(retractions)
+        self.add(retractions)
         presumptions.remove(self.db, identity)
         lessons.remove(self.db, identity)
         return retractions
@@ -47,7 +46,7 @@ class Draft:
         self.position = ledger.append(self.db, self.position, self.applied[self._written :])
         self._written = len(self.applied)
 
-    def _add(self, entries: list[Entry]) -> None:
+    def add(self, entries: list[Entry]) -> None:
         self.model.apply(entries)
         self.applied += entries
 

@@ -91,9 +91,7 @@ def replay(follower: Follower, spool: Spool, progress: Progress | None) -> None:
     follower.scorer.model = model
 
 
-def _gather(
-    db: Connection, spool: Spool, progress: Progress | None
-) -> dict[Example, Kind, Progress]:
+def _gather(db: Connection, spool: Spool, progress: Progress | None) -> dict[Example, Kind]:
     """All that is to be learned, in order, with its features in the spool."""
     kinds = dict.fromkeys(lessons.examples(db), Kind.TAUGHT)
     missing = [example.identity for example in kinds if example.identity not in spool]

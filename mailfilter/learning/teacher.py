@@ -54,7 +54,9 @@ class Teacher:
                 counted = not rationed or ledger.weight_taught(draft.db, lesson.who, since) < limit
                 example = Example(lesson.identity, lesson.label == "spam", counted)
                 found = features.unpack(lesson.features)
-                draft.teach(draft.weighed(example, found, Kind.TAUGHT, lesson.identity))
+                draft.add([draft.weighed(example, found, Kind.TAUGHT, lesson.identity)])
+                if counted:
+                    draft.rehearse(lesson.identity)
                 lessons.add(draft.db, [lesson], counted)
         return changes
 

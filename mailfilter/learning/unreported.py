@@ -29,7 +29,8 @@ def presume(draft: Draft, extracts: Sequence[Extract], limits: Unreported, now: 
             and presumptions.count_from(draft.db, source, now - DAY) < limits.per_sender
         ):
             presumptions.add(draft.db, example.identity, source, now, entry.features)
-            draft.teach(entry)
+            draft.add([entry])
+            draft.rehearse(example.identity)
             allowance -= 1
 
 

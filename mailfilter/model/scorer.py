@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 ENOUGH = 2  # lessons of each class
 PRESUMED_PER_LESSON = 10
-# With little ham known, all mail looks like spam: it then needs this many points more, divided
-# by the ham lessons. What falls short is pressed in under the default threshold, in its order.
-HANDICAP, UNDER_THRESHOLD = 11.0, 4.9
+# With little ham known, all mail looks like spam, so a score loses HANDICAP / ham points. What
+# then falls short is pressed in under the default threshold, keeping its order.
+HANDICAP, UNDER_THRESHOLD, PLENTY_OF_HAM = 11.0, 4.9, 100
 # With little spam known, looking unlike it means little.
-FEW_SPAM = 20
+PLENTY_OF_SPAM = 30
 # Whatever its words say, a taught message is on the right side of the default thresholds.
 SPAM_AT_LEAST, HAM_AT_MOST = 6.0, -1.0
 
@@ -63,11 +63,12 @@ class Scorer:
         clues = [
             Clue(*texts[key], share) for key, share in zip(found.tolist(), shares, strict=True)
         ]
-        tempered = self._tempered(sum(shares))
+        score = self.model.counts.score(found)
+        tempered = self._tempered(score)
         shift = self._bounded(extract, tempered) - tempered
         return [
             *clues,
-            Clue("model", "caution, for the number of lessons", tempered - sum(shares)),
+            Clue("model", "caution, since it has few lessons", tempered - score),
             Clue(
                 "lesson",
                 f"this message was taught as {'spam' if shift > 0 else 'ham'}",
@@ -76,14 +77,13 @@ class Scorer:
         ]
 
     def _tempered(self, score: float) -> float:
-        model = self.model
+        spam, ham = self.model.spam, _ham_known(self.model)
         if score < 0:
-            return score * (model.spam + 1) / (model.spam + 1 + FEW_SPAM)
-        pressed, ham = (
-            UNDER_THRESHOLD * math.tanh(score / UNDER_THRESHOLD),
-            _ham_known(model),
-        )
-        return pressed if min(ham, model.spam) < ENOUGH else max(pressed, score - HANDICAP / ham)
+            return score * min(1, (spam + 1) / PLENTY_OF_SPAM)
+        pressed = UNDER_THRESHOLD * math.tanh(score / UNDER_THRESHOLD)
+        if min(ham, spam) < ENOUGH:
+            return pressed
+        return max(pressed, score - HANDICAP * max(0, 1 / ham - 1 / PLENTY_OF_HAM))
 
     def _bounded(self, extract: Extract, score: float) -> float:
         spam = self.model.taught_as_spam(identity(extract))

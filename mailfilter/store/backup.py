@@ -72,7 +72,7 @@ def _records(file: BinaryIO) -> Iterator[Any]:
     """The header, then the rows. Raises by the end if anything is amiss."""
     file.seek(0)
     unpacked = zstandard.ZstdDecompressor().stream_reader(file, closefd=False)
-    lines, digest = io.BufferedReader(unpacked), sha256()  # type: ignore[type-var]
+    lines, digest = io.BufferedReader(unpacked), sha256()
     try:
         line = lines.readline(_LONGEST_LINE)
         record = json.loads(line)

@@ -77,7 +77,10 @@ class Database:
                 self.close()
                 self._checked = False
             cause = error.orig if isinstance(error, DBAPIError) else error
-            raise StoreError(f"database {self.name}: {' '.join(str(cause).split())}") from error
+            problem = f"database {self.name}: {' '.join(str(cause).split())}"
+            if getattr(cause, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+                problem += "; move it and its -wal file away, then restore a backup or train again"
+            raise StoreError(problem) from error
 
     @contextmanager
     def _connection(self, begin: str, isolation: str) -> Iterator[Connection]:

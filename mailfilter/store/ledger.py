@@ -27,12 +27,6 @@ from mailfilter.store.schema import ledger, lessons, line, state
 
 _BATCH = 500
 _COLUMNS = [ledger.c[name] for name in Entry._fields]
-_STATE = select(
-    *(state.c[name] for name in ("generation", "sequence", "floor")),
-    state.c.tokenizer,
-    state.c.replay_due,
-)
-_LOCK = _STATE.with_for_update()
 _ADVANCE = update(state)
 _APPEND = insert(ledger)
 _PAGE = (
@@ -71,6 +65,10 @@ class State(NamedTuple):
         """Whether the entries since `position` are all still here."""
         within = self.floor <= position.sequence <= self.sequence
         return within and position.generation == self.generation
+
+
+_STATE = select(*(state.c[name] for name in State._fields))
+_LOCK = _STATE.with_for_update()
 
 
 def read_state(db: Connection) -> State:

@@ -48,9 +48,10 @@ def labels(db: Connection, identities: Collection[int]) -> dict[int, Label]:
 
 def add(db: Connection, new: Sequence[Lesson], counted: bool) -> None:
     def row(lesson: Lesson) -> dict[str, object]:
-        values = lesson._asdict() | {"counted": counted}
+        values = lesson._asdict()
         del values["features"]
-        return values | {name: line(values[name]) for name in ("who", "subject", "sender")}
+        lines = {name: line(values[name]) for name in ("who", "subject", "sender")}
+        return values | lines | {"counted": counted}
 
     db.execute(_INSERT, [row(lesson) for lesson in new])
 

@@ -21,7 +21,7 @@ metadata = MetaData()
 
 # As a primary key, SQLite's INTEGER is the row's own address and needs no index.
 Id = BigInteger().with_variant(Integer(), "sqlite")
-Time = Double()  # seconds since 1970
+Time = Double[float]()  # seconds since 1970
 Blob = LargeBinary(2**24 - 1)  # the length makes MariaDB choose MEDIUMBLOB
 LINE = 255
 Line = String(LINE)  # fill it through `line`

@@ -5,11 +5,13 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from tests.support.machine import eventually, free_port, require
 
 POSTGRESQL = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path("/usr/bin"))
+ANYONE_LOCAL = "--auth-root-authentication-method=normal"
 
 
 class Server:
@@ -18,13 +20,16 @@ class Server:
         self.home = Path(tempfile.mkdtemp(prefix="database-"))
         shutil.chown(self.home, self.user)
         self.port, self.numbers = free_port(), itertools.count()
-        self.run(self.install()).check_returncode()
-        self.start()
+        with ExitStack() as stack:
+            stack.callback(shutil.rmtree, self.home)
+            self.run(self.install()).check_returncode()
+            stack.callback(self.stop)
+            self.start()
+            self.cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *_):
-        self.stop()
-        shutil.rmtree(self.home)
+        self.cleanup.close()
 
     def run(self, command, **options):
         return subprocess.run(command, user=self.user, cwd="/", capture_output=True, **options)
@@ -77,14 +82,14 @@ class MariaDB(Server):
         return ["--no-defaults", f"--datadir={self.home}/data", "--innodb-log-file-size=16M"]
 
     def install(self):
-        return ["mariadb-install-db", *self.options(), "--skip-test-db"]
+        return ["mariadb-install-db", *self.options(), "--skip-test-db", ANYONE_LOCAL]
 
     def serve(self):
         place = [f"--socket={self.home}/socket", f"--port={self.port}", "--bind-address=127.0.0.1"]
         return [self.program, *self.options(), *place, "--skip-name-resolve"]
 
     def client(self):
-        return ["mariadb", "--no-defaults", f"--socket={self.home}/socket", "--user=mysql"]
+        return ["mariadb", "--no-defaults", f"--socket={self.home}/socket", "--user=root"]
 
 
 SERVERS = {"postgresql": PostgreSQL, "mariadb": MariaDB}

@@ -1,0 +1,96 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mailfilter.bayes.features import GROUP_BITS, SLOTS, features, spellings
+from mailfilter.message import Extract
+
+TEXT = "Claim your cash prize today, a special offer. " * 12
+
+
+def of(text, **fields):
+    return features(Extract(text=text, **fields)).tolist()
+
+
+def words(text):
+    return {word for field, word in spellings(Extract(text=text)).values() if field == "text"}
+
+
+def test_features_are_words_and_adjacent_pairs():
+    assert words("Cheap pills, now!") >= {"cheap", "pills", "cheap pills", "pills now", "!"}
+    assert "cheap now" not in words("Cheap pills, now!")
+
+
+@pytest.mark.parametrize(
+    "disguised",
+    [
+        TEXT.upper(),
+        "\u200b".join(TEXT),
+        TEXT.replace("a", "a\u00ad").replace("e", "e\u2060"),
+        TEXT.translate(str.maketrans("aceopy", "асеору")),
+        TEXT.translate(str.maketrans("aeiou", "áëîõü")),
+        TEXT.translate({ord("a") + n: 0x1D41A + n for n in range(26)}),
+        TEXT.translate({ord("a") + n: 0xFF41 + n for n in range(26)}),
+    ],
+    ids=["capitals", "zero-width", "soft hyphen", "Cyrillic", "accents", "bold", "full width"],
+)
+def test_what_looks_alike_is_alike(disguised):
+    assert of(disguised) == of(TEXT)
+
+
+@pytest.mark.parametrize("word", ["привет", "καλημέρα", "مرحبا", "नमस्ते", "안녕하세요"])
+def test_words_of_other_scripts_stay_whole(word):
+    assert word in words(f"- {word} -")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (
+            "本公司有各类发票可以优惠对外代开欢迎来电咨询",
+            "本公司有各类发票可以优惠对外代办欢迎来电咨询",
+        ),
+        ("ขอเชิญร่วมสนุกลุ้นรับรางวัลมากมายวันนี้", "ขอเชิญร่วมสนุกลุ้นรับรางวัลมากมายวันนั้"),
+    ],
+)
+def test_unspaced_sentences_a_letter_apart_share_most_features(one, other):
+    assert len(set(of(one)) & set(of(other))) > 0.8 * len(of(one)) > 30
+
+
+def test_a_word_counts_apart_in_each_field():
+    places = "sender", "headers", "links", "text"
+    found = [spellings(Extract(**{name: "casino"})) for name in places]
+    keys = [key for each in found for key, (_, text) in each.items() if text == "casino"]
+    assert len({key >> GROUP_BITS for key in keys}) == len(places)
+
+
+def test_the_hashes_of_this_tokenizer_version_never_change():
+    """Stored ledgers hold them. If this fails, raise features.VERSION and update it."""
+    assert of("prize", subject="win") == [
+        485838,
+        768998,
+        5485148,
+        6744556,
+        6948654,
+        7768060,
+        8558795,
+        10323958,
+        10694614,
+        11878230,
+        16156076,
+    ]
+
+
+@given(st.builds(Extract, **dict.fromkeys(Extract._fields, st.text(st.characters()))))
+def test_any_extract_gives_distinct_slots_that_can_be_spelled(extract):
+    found = features(extract).tolist()
+    slots = [key >> GROUP_BITS for key in found]
+    assert slots == sorted(set(slots))
+    assert all(slot < SLOTS for slot in slots)
+    assert set(found) <= spellings(extract).keys()
+
+
+def test_the_longest_extract_is_read_up_to_its_last_words():
+    long = Extract(*["word " * 20_000] * len(Extract._fields))
+    assert "farewell" in words(long.text + "farewell")
+    assert len(features(long)) > 0

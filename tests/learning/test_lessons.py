@@ -1,0 +1,143 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mailfilter.config.model import Model
+from mailfilter.message import identity
+from tests.support import filters, mail
+from tests.support.filters import report, scores, train
+
+
+@pytest.fixture
+def filter():
+    return filters.trained(filters.in_memory())
+
+
+def test_new_mail_is_judged_by_what_was_taught(filter):
+    assert {filter.check(mail.spam(n)).verdict for n in range(500, 530)} == {"spam"}
+    assert {filter.check(mail.ham(n)).verdict for n in range(500, 530)} == {"ham"}
+
+
+@pytest.mark.parametrize(("taught", "missing"), [("spam", "ham"), ("ham", "spam")])
+def test_a_model_that_knows_one_class_is_unsure_and_says_why(taught, missing):
+    filter = filters.in_memory()
+    train(filter, taught, range(200))
+    for message in mail.spam(1), mail.spam(), mail.ham():
+        result = filter.check(message)
+        assert (result.verdict, result.scored) == ("unsure", False)
+        assert result.reason == f"not trained yet: needs 2 more {missing}"
+        assert result.score < 5
+
+
+def test_the_order_of_bulk_training_does_not_matter(filter):
+    other = filters.in_memory()
+    train(other, "ham", range(39, -1, -1))
+    train(other, "spam", range(20, 40))
+    train(other, "spam", range(20))
+    assert scores(other) == scores(filter)
+
+
+def test_one_class_and_then_the_other_one_at_a_time_still_gives_a_good_model():
+    filter = filters.in_memory()
+    for label in "spam", "ham":
+        for number in range(60):
+            report(filter, mail.sample(label, number), label)
+    assert min(scores(filter)[1::2]) > 2 > 0 > max(scores(filter)[::2])
+
+
+def test_a_message_taught_twice_counts_once(filter):
+    before = scores(filter)
+    assert train(filter, "spam", [*range(40), 0, 1]) == {"unchanged": 42}
+    assert report(filter, b"Received: by a relay\r\n" + mail.spam(1), "spam").change == "unchanged"
+    assert (filter.stats()["spam"], scores(filter)) == (40, before)
+
+
+def test_a_message_taught_the_other_way_is_relabelled(filter):
+    assert report(filter, mail.spam(1), "ham").change == "relabelled"
+    both = [
+        filter.prepare(mail.ham(n), label, "") for label in ("ham", "spam") for n in range(35, 45)
+    ]
+    assert filter.train(both) == {"unchanged": 5, "learned": 5, "relabelled": 10}
+    assert (filter.stats()["spam"], filter.stats()["ham"]) == (49, 36)
+
+
+@pytest.mark.parametrize(("message", "label"), [(mail.ham(), "spam"), (mail.spam(), "ham")])
+def test_a_confident_model_takes_a_correction(filter, message, label):
+    outcome = report(filter, message, label)
+    assert abs(outcome.before.probability - (label == "spam")) > 0.99
+    assert outcome.after.verdict == label
+    filter.rebuild()
+    assert filter.check(message).verdict == label
+
+
+@settings(max_examples=15)
+@given(st.lists(st.sampled_from(["spam", "ham"]), min_size=1, max_size=4), st.integers(100, 999))
+def test_forgetting_leaves_every_score_exactly_as_it_was(labels, number):
+    filter = filters.trained(filters.in_memory(), 10)
+    message, before = mail.spam(number), scores(filter)
+    for label in labels:
+        outcome = report(filter, message, label)
+    assert filter.forget([outcome.identity, 12345]) == 1
+    assert scores(filter) == before
+
+
+def test_forgetting_a_bulk_run_leaves_every_score_exactly_as_it_was(filter):
+    before = scores(filter)
+    wrong = [filter.prepare(mail.ham(n), "spam", "") for n in range(100, 130)]
+    filter.train(wrong)
+    assert scores(filter) != before
+    assert filter.forget(lesson.identity for lesson in wrong) == 30
+    assert scores(filter) == before
+
+
+@pytest.mark.parametrize("count", [0, 3, 40])
+@pytest.mark.parametrize("message", [mail.spam(), mail.ham(), mail.spam(1), b""])
+def test_clues_add_up_to_the_score(count, message):
+    filter = filters.trained(filters.in_memory(), count)
+    clues = filter.explain(filter.extract(message))
+    assert sum(clue.points for clue in clues) == pytest.approx(filter.check(message).score)
+
+
+def test_padding_does_not_rescue_spam_and_teaching_it_spares_ham(filter):
+    padding = b"".join(mail.ham(n).partition(b"\r\n\r\n")[2] for n in range(2000, 2085))
+    assert filter.check(mail.spam() + padding).verdict == "spam"
+    for number in range(100, 110):
+        report(filter, mail.spam(number) + padding, "spam")
+    assert max(scores(filter)[::2]) < 0
+
+
+def test_past_the_allowance_a_reporter_corrects_that_message_alone(filter):
+    filter.settings = replace(filter.settings, model=Model(reporter_weight=1))
+    for number in range(100, 140):
+        report(filter, mail.ham(number), "spam", now=1000)
+    before = scores(filter)
+    assert report(filter, mail.ham(200), "spam", now=2000).after.verdict == "spam"
+    assert scores(filter) == before
+    report(filter, mail.ham(201), "spam", "other@example.org", now=2000)
+    assert (after := scores(filter)) != before
+    report(filter, mail.ham(202), "spam", now=100_000)
+    assert scores(filter) != after
+
+
+def test_the_cap_on_lessons_drops_those_that_taught_nothing(filter):
+    train(filter, "spam", range(40, 200))
+    correction, before = report(filter, mail.ham(), "spam", now=0), scores(filter)
+    filter.settings = replace(filter.settings, model=Model(max_lessons=150))
+    filter.maintain(0)
+    assert filter.stats()["spam"] + filter.stats()["ham"] == 150
+    assert filter.store.lesson(correction.identity)
+    assert scores(filter) == before
+
+
+def test_the_textbook_estimator_follows_the_same_lessons(filter):
+    adaptive = filter.settings
+    filter.settings = replace(adaptive, model=Model(estimator="textbook"))
+    filter.refresh()
+    before = scores(filter)
+    assert min(before[1::2]) > 0 > max(before[::2])
+    report(filter, mail.ham(), "spam")
+    assert scores(filter) != before
+    filter.forget([identity(filter.extract(mail.ham()))])
+    assert scores(filter) == before

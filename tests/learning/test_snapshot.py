@@ -1,0 +1,72 @@
+import subprocess
+import sys
+
+import pytest
+
+from mailfilter.bayes import features
+from mailfilter.filter import Filter
+from mailfilter.model import snapshot
+from tests.support import filters, mail
+from tests.support.filters import report, scores
+
+
+@pytest.fixture
+def filter(tmp_path):
+    return filters.trained(Filter(filters.settings(tmp_path / "state")))
+
+
+def from_snapshot(filter):
+    return scores(Filter(filter.settings, offline=True))
+
+
+def test_the_snapshot_follows_every_change(filter, monkeypatch):
+    monkeypatch.setattr(snapshot, "LONGEST_TAIL", 10_000)
+    for number in range(100, 112):
+        outcome = report(filter, mail.ham(number), "spam")
+        if number % 3 == 0:
+            filter.forget([outcome.identity])
+        assert from_snapshot(filter) == scores(filter)
+
+
+@pytest.mark.parametrize("length", [0, 20, 5000, -1])
+def test_a_damaged_snapshot_is_written_anew(filter, length):
+    report(filter, mail.ham(), "spam")
+    file = filter.settings.state_dir / "model.snapshot"
+    file.write_bytes(file.read_bytes()[:length])
+    Filter(filter.settings).refresh()
+    assert from_snapshot(filter) == scores(filter)
+
+
+def test_a_snapshot_of_another_database_gives_way(filter):
+    filter.close()
+    (filter.settings.state_dir / "mailfilter.db").unlink()
+    Filter(filter.settings).refresh()
+    assert set(from_snapshot(filter)) == {0}
+
+
+def test_the_state_is_private(filter):
+    state = filter.settings.state_dir
+    assert not any(path.stat().st_mode & 0o077 for path in (state, *state.iterdir()))
+
+
+def test_scoring_alone_creates_nothing(tmp_path):
+    assert Filter(filters.settings(tmp_path / "state")).check(mail.spam()).verdict == "unsure"
+    assert not list(tmp_path.iterdir())
+
+
+def test_scoring_does_not_import_sql(site):
+    site.train()
+    program = (
+        "import sys, mailfilter;"
+        "print(mailfilter.open(sys.argv[1]).check(b'').scored, 'sqlalchemy' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, site.config]) == b"True False\n"
+
+
+def test_a_new_tokenizer_rebuilds_the_model_from_the_lessons(filter, monkeypatch):
+    before = scores(filter)
+    monkeypatch.setattr(features, "VERSION", features.VERSION + 1)
+    monkeypatch.setattr(features, "_SALTS", features._SALTS + 1)
+    assert scores(filter) != pytest.approx(before, abs=1)
+    filter.refresh()
+    assert scores(filter) == pytest.approx(before, abs=1)

@@ -1,0 +1,163 @@
+"""Each test runs on SQLite, PostgreSQL and MariaDB."""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sqlalchemy import func, select, update
+
+from mailfilter.errors import StoreError
+from mailfilter.filter import Filter
+from mailfilter.learning import replay
+from mailfilter.store import ledger, lessons, migrations, schema
+from tests.support import filters, mail
+from tests.support.filters import report, scores, train
+
+
+@pytest.fixture
+def connect(database_url, tmp_path):
+    """Opens another filter on the database: as another host, where the engine allows."""
+    opened = []
+
+    def connect(offline=False):
+        state = tmp_path / f"state{len(opened) if database_url else ''}"
+        opened.append(Filter(filters.settings(state, database=database_url), offline=offline))
+        return opened[-1]
+
+    yield connect
+    for filter in opened:
+        filter.close()
+
+
+def test_a_reader_follows_lessons_undoing_and_replays(connect):
+    writer, reader = filters.trained(connect()), connect()
+    seen = report(writer, mail.ham(100), "spam")
+    reader.refresh()
+    unseen = report(writer, mail.ham(101), "spam")
+    for change in (
+        lambda: writer.forget([seen.identity, unseen.identity]),
+        lambda: report(writer, mail.spam(1), "ham"),
+        lambda: writer.presume([writer.extract(mail.message("new", "words"))], 0),
+        lambda: train(writer, "ham", range(40, 60)),
+    ):
+        change()
+        reader.refresh()
+        assert (scores(reader), reader.stats()) == (scores(writer), writer.stats())
+
+
+def test_a_reader_that_slept_through_compaction_starts_again(connect):
+    writer, reader = filters.trained(connect()), connect()
+    outcome = report(writer, mail.ham(), "spam")
+    reader.refresh()
+    writer.forget([outcome.identity])
+    writer.maintain(0)
+    writer.maintain(0)
+    with writer.store.reading() as db:
+        assert db.scalar(select(func.count()).select_from(schema.ledger)) == 80
+    reader.refresh()
+    assert scores(reader) == scores(writer)
+
+
+def test_eight_learners_lose_and_double_nothing(connect):
+    learners = [connect(offline=True) for _ in range(8)]  # they also race to create the tables
+
+    def learn(number):
+        own = [(mail.ham(10 * number + n), "ham") for n in range(10)]
+        shared = [(mail.spam(n), "spam") for n in range(10)]
+        return [report(learners[number], *lesson).change for lesson in shared + own]
+
+    with ThreadPoolExecutor(8) as pool:
+        changes = [change for each in pool.map(learn, range(8)) for change in each]
+    assert (changes.count("learned"), changes.count("unchanged")) == (90, 70)
+    fresh = connect()
+    assert (fresh.stats()["ham"], fresh.stats()["spam"]) == (80, 10)
+    for learner in learners:
+        learner.refresh()
+        assert scores(learner) == scores(fresh)
+
+
+def test_a_failed_transaction_changes_nothing(connect, monkeypatch):
+    filter = filters.trained(connect())
+    before = scores(filter), filter.stats()
+    monkeypatch.setattr(ledger, "_ADVANCE", update(schema.state).values(floor=None))
+    with pytest.raises(StoreError):
+        report(filter, mail.ham(1), "spam")
+    monkeypatch.undo()
+    for each in filter, connect():
+        each.refresh()
+        assert (scores(each), each.stats()) == before
+
+
+def test_what_changes_during_a_replay_is_kept(connect, monkeypatch):
+    rebuilding, other = filters.trained(connect()), connect()
+    weigh = replay.weigh
+
+    def interrupted(*arguments):
+        monkeypatch.undo()
+        report(other, mail.ham(100), "spam")
+        report(other, mail.ham(1), "spam")
+        other.forget([other.prepare(mail.ham(2), "ham", "").identity])
+        return weigh(*arguments)
+
+    monkeypatch.setattr(replay, "weigh", interrupted)
+    rebuilding.rebuild()
+    other.refresh()
+    assert (rebuilding.stats()["spam"], rebuilding.stats()["ham"]) == (42, 38)
+    assert rebuilding.check(mail.ham(1)).verdict == "spam"
+    assert scores(other) == scores(rebuilding)
+
+
+def test_an_interrupted_bulk_run_is_finished_by_the_next(connect):
+    def cut_short(filter):
+        yield from (filter.prepare(mail.spam(n), "spam", "") for n in range(600))
+        raise KeyboardInterrupt
+
+    filter = connect()
+    with pytest.raises(KeyboardInterrupt):
+        filter.train(cut_short(filter))
+    assert train(filter, "spam", [1]) == {"unchanged": 1}
+    assert filter.stats()["spam"] == 500
+
+
+def test_any_text_is_stored_and_names_are_exact(connect):
+    filter = connect()
+    odd = mail.message("💰 '; --\0" + "é" * 900, "long " * 9000, "Ünï <u@example.net>")
+    outcome = report(filter, odd, "spam", "é@example.org")
+    (record,) = filter.store.lessons(who="é@example.org")
+    assert record.subject.startswith("💰 '; --")
+    assert filter.store.lesson(outcome.identity) == filter.extract(odd)
+    assert filter.store.lessons(who="e@example.org") == []
+    assert filter.store.mentioning("U@example.net") == [outcome.identity]
+    assert filter.store.mentioning("u@example.ne") == []
+    with filter.store.reading() as db:
+        assert lessons.dullest(db, 5) == [outcome.identity]
+
+
+def test_a_backup_from_sqlite_restores_to_the_same_scores(connect, tmp_path):
+    source, file = filters.trained(Filter(filters.settings(tmp_path / "source"))), io.BytesIO()
+    before = scores(source)
+    outcome = report(source, mail.ham(), "spam")
+    source.forget([report(source, mail.ham(1001), "spam").identity])
+    assert source.backup(file) == 81
+
+    target, running = connect(), connect()
+    train(target, "spam", range(300, 310))
+    assert target.restore(file) == 81
+    running.refresh()
+    assert scores(running) == scores(source)
+    assert target.store.lessons(limit=1) == source.store.lessons(limit=1)
+    assert target.backup(io.BytesIO()) == 81
+    target.forget([outcome.identity])
+    assert scores(target) == before
+
+
+def test_an_older_format_is_migrated_once_and_a_newer_refused(connect, monkeypatch):
+    filters.trained(connect())
+    steps = []
+    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, steps.append])
+    for _ in range(2):
+        assert len(connect().store.lessons()) == 80
+    assert len(steps) == 1
+    monkeypatch.undo()
+    with pytest.raises(StoreError, match="upgrade mailfilter"):
+        connect().refresh()
