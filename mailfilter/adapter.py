@@ -9,7 +9,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any, cast
 
 from mailfilter.config import Endpoint
-from mailfilter.config.schema import within
+from mailfilter.config.schema import LOOPBACK, within
 from mailfilter.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def guard_peers(section: str, allowed: tuple[str, ...], address: Any) -> None:
 
 @lru_cache(1024)
 def _admits(host: str, allowed: tuple[str, ...]) -> bool:
-    return within(host, ("127.0.0.0/8", "::1", *allowed))
+    return within(host, LOOPBACK + allowed)
 
 
 class Adapter:

@@ -23,6 +23,8 @@ def source(part: Part, room: int) -> str:
         if len(data) > room:
             data = data[: room // 4 * 2] + data[-(room // 4 * 2) :]
         return decode(data, charset).replace("\r\n", "\n")
+    if not is_html and len(data) > 4 * room:
+        data = _shorten(data, 0, len(data), 2 * room)  # so that the next step copies little
     if b"\r" in data:
         # Deleting is the quicker way when there are millions.
         data = data.replace(b"\r\n", b"\n") if len(data) < 4 * room else data.translate(None, b"\r")

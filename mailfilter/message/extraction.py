@@ -117,7 +117,7 @@ class _Content:
             if not is_text or part.is_attachment:
                 content = part.content
                 self.digests.append(digest(content))
-                if is_text:
+                if is_text and "uue" not in part.encoding:
                     attached[part] = len(content) - content.count(b"\r", 0, 2 * MAX_TEXT)
             else:
                 (inline if is_shown else passed_over).append(part)

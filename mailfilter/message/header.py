@@ -90,27 +90,30 @@ def _unfold(block: bytes) -> str:
 
 def readable(value: str, charset: str = "") -> str:
     """A field's value as one line of text. `charset` is for raw bytes that are not UTF-8."""
-    if not value.isascii() or "\x1b" in value:
-        data = value.encode(errors="surrogateescape")
-        if "\x1b" in value or data.decode(errors="replace") != value:
-            value = decode(data, charset)
-    if "=?" in value:
-        value = _decode_words(value)
-    return " ".join(value.split())
+    text = _decode_words(value, charset) if "=?" in value else _decode_raw(value, charset)
+    return " ".join(text.split())
 
 
-def _decode_words(value: str) -> str:
+def _decode_raw(value: str, charset: str) -> str:
+    if value.isascii() and "\x1b" not in value:
+        return value
+    data = value.encode(errors="surrogateescape")
+    is_utf8 = "\x1b" not in value and data.decode(errors="replace") == value
+    return value if is_utf8 else decode(data, charset)
+
+
+def _decode_words(value: str, raw_charset: str) -> str:
     before, *rest = _ENCODED_WORD.split(value)
     runs = []
     for at in range(0, len(rest), 4):
         charset, encoding, payload, after = rest[at : at + 4]
-        data = payload.encode()
+        data = payload.encode(errors="surrogateescape")
         data = unbase64(data, 0, len(data)) if encoding in "bB" else a2b_qp(data, header=True)
         runs.append((charset.lower(), data))
         if after.strip():
-            runs.append(("", after.encode()))
+            runs.append(("", _decode_raw(after, raw_charset).encode()))
     # Neighbours are decoded together, since some mailers cut words within a character.
-    return before + "".join(
+    return _decode_raw(before, raw_charset) + "".join(
         decode(b"".join(data for _, data in run), charset)
         for charset, run in groupby(runs, itemgetter(0))
     )

@@ -89,9 +89,6 @@ class _Session(Connection):
         else:
             self.carry_on()
 
-    def eof_received(self) -> None:
-        self._message = _Message()
-
     def pause_writing(self) -> None:
         """Read no further ahead of a peer that does not wait for answers, or does not read them."""
         if not self._paused and not self.transport.is_closing():
@@ -156,7 +153,7 @@ class _Session(Connection):
             message.refuse(TOO_LARGE)
         elif message.size() > self.room():
             message.refuse(TOO_BUSY)
-        self.hold(message.size())
+        self.hold(message.size() + len(self._partial))
 
     def _add_recipient(self, recipient: str) -> bytes:
         desk = self.adapter.desk

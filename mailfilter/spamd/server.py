@@ -29,7 +29,7 @@ class _Exchange(Connection):
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
         self._reader: wire.Reader | None = wire.Reader(self.limits.message_size)
-        self._heard = self._heard_all = False
+        self._heard = self._heard_all = self._refused = False
 
     def is_idle(self) -> bool:
         return not self._heard
@@ -52,7 +52,7 @@ class _Exchange(Connection):
                 self._begin(self._reader)
             except RefusedError as refusal:
                 self._refuse(refusal)
-        return self.busy
+        return self.busy and not self._refused
 
     def _begin(self, reader: wire.Reader) -> None:
         request, raw = reader.take()
@@ -68,7 +68,7 @@ class _Exchange(Connection):
 
     def _refuse(self, refusal: RefusedError) -> None:
         self.warn(f"refused: {refusal}")
-        self._reader = None
+        self._reader, self._refused = None, True
         self.hold(0)
         if self._heard_all or self.transport.is_closing():
             self._end(refusal.reply)

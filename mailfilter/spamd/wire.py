@@ -16,7 +16,7 @@ _REQUEST = re.compile(
     r"(CHECK|SYMBOLS|REPORT|REPORT_IFSPAM|PROCESS|HEADERS|TELL|PING|SKIP) SPAMC/(\d\.\d)\r?"
 )
 _HEAD_END = re.compile(rb"\n\r?\n")
-_EXIM_ENVELOPE = re.compile(rb"From .*\nX-Envelope-From: <(.*)>\r?\n(?:X-Envelope-To: (.*)\n)?")
+_EXIM_ENVELOPE = re.compile(rb"From .*\n(?:X-Envelope-From: <(.*)>\r?\n)?X-Envelope-To: (.*)\n")
 
 
 class RefusedError(Exception):
