@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from mailfilter.config.schema import Network, Party, Refusal, setting, within
+from mailfilter.config.schema import Network, Party, Refusal, Section, setting, within
 
 LONGEST_ADDRESS = 320
 
@@ -35,8 +34,7 @@ def parties(address: str) -> Iterator[Party]:
         domain = domain.partition(".")[2]
 
 
-@dataclass(frozen=True)
-class Thresholds:
+class Thresholds(Section):
     unsure: float = setting("From this score up, mail is marked Unsure.", 2.0)
     spam: float = setting("From this score up, mail is marked as spam.", 5.0)
     reject: float | None = setting(
@@ -58,8 +56,7 @@ class Thresholds:
             )
 
 
-@dataclass(frozen=True)
-class Override:
+class Override(Section):
     unsure: float | Literal["inherit"] = setting("In place of `thresholds.unsure`.", "inherit")
     spam: float | Literal["inherit"] = setting("In place of `thresholds.spam`.", "inherit")
     reject: float | Literal["inherit"] | None = setting(
@@ -75,8 +72,7 @@ class Override:
         return Thresholds(unsure, spam, None if base.reject is None else max(base.reject, spam))
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Section):
     recipients: dict[Party, Override] = setting(
         "Thresholds for a recipient or a domain, such as `example.org: {spam: 4}`. "
         "Mail to several recipients gets the most lenient of theirs.",

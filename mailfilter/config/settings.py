@@ -1,6 +1,6 @@
 """The top level of the config file."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from pathlib import Path
 
 from mailfilter.config.adapters import Milter, Spamd
@@ -9,12 +9,12 @@ from mailfilter.config.feedback import Feedback, Journal
 from mailfilter.config.metrics import Metrics
 from mailfilter.config.model import Model
 from mailfilter.config.policy import Policy, Thresholds
-from mailfilter.config.schema import Endpoint, Host, Refusal, setting
+from mailfilter.config.schema import Endpoint, Host, Refusal, Section, setting
 from mailfilter.config.smtp import Limits, Relay, Tls
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Section):
+    _: KW_ONLY
     listen: Endpoint | None = setting(
         "Where mail arrives, by SMTP or, after `lmtp:`, by LMTP.", Endpoint("127.0.0.1", 10025)
     )

@@ -1,4 +1,6 @@
 import contextlib
+import pickle
+from dataclasses import FrozenInstanceError, replace
 from pathlib import Path
 
 import pytest
@@ -216,3 +218,16 @@ def test_any_text_gives_settings_or_a_config_error(load, texts):
 )
 def test_within_matches_either_family(address, inside):
     assert within(address, ("192.0.2.0/24", "2001:db8::1")) is inside
+
+
+def test_settings_behave_as_frozen_dataclasses(load):
+    settings = load(HOP + "policy:\n  deny: a.org")
+    assert settings.policy.denies("b@a.org")
+    assert pickle.loads(pickle.dumps(settings)) == replace(settings) == settings
+    assert replace(settings, workers=2) != settings
+    with pytest.raises(FrozenInstanceError):
+        settings.workers = 2
+    with pytest.raises(TypeError):
+        replace(settings, wokers=2)
+    with pytest.raises(TypeError):
+        Settings()
