@@ -13,11 +13,9 @@ from mailfilter.model.model import Model
 if TYPE_CHECKING:
     from mailfilter.bayes.textbook import Textbook
 
-ENOUGH = 2  # lessons of each class
-PRESUMED_PER_LESSON = 10
-# With little ham known, all mail looks like spam, so a score loses HANDICAP / ham points. What
-# then falls short is pressed in under the default threshold, keeping its order.
-HANDICAP, UNDER_THRESHOLD, PLENTY_OF_HAM = 11.0, 4.9, 100
+ENOUGH = 5  # lessons of each class
+PRESUMED_PER_LESSON = 2
+UNDER_THRESHOLD = 4.9
 # With little spam known, looking unlike it means little.
 PLENTY_OF_SPAM = 30
 # Whatever its words say, a taught message is on the right side of the default thresholds.
@@ -80,10 +78,9 @@ class Scorer:
         spam, ham = self.model.spam, _ham_known(self.model)
         if score < 0:
             return score * min(1, (spam + 1) / PLENTY_OF_SPAM)
+        # What the handicap holds back is pressed in under the default threshold, in its order.
         pressed = UNDER_THRESHOLD * math.tanh(score / UNDER_THRESHOLD)
-        if min(ham, spam) < ENOUGH:
-            return pressed
-        return max(pressed, score - HANDICAP * max(0, 1 / ham - 1 / PLENTY_OF_HAM))
+        return pressed if min(ham, spam) < ENOUGH else max(pressed, score - _handicap(spam, ham))
 
     def _bounded(self, extract: Extract, score: float) -> float:
         spam = self.model.taught_as_spam(identity(extract))
@@ -94,3 +91,11 @@ class Scorer:
 
 def _ham_known(model: Model) -> int:
     return model.ham + model.presumed // PRESUMED_PER_LESSON
+
+
+def _handicap(spam: int, ham: int) -> float:
+    """With little ham known beside the spam, any mail looks this many points more like spam.
+
+    Fitted to what unseen ham scores after 2 to 100 ham lessons and 20 to 1,000 of spam.
+    """
+    return max(0.0, 11 * math.log1p(spam / ham) / math.sqrt(ham) - 0.6)

@@ -27,7 +27,7 @@ def test_a_model_that_knows_one_class_is_unsure_and_says_why(taught, missing):
     for message in mail.spam(1), mail.spam(), mail.ham():
         result = filter.check(message)
         assert (result.verdict, result.scored) == ("unsure", False)
-        assert result.reason == f"not trained yet: needs 2 more {missing}"
+        assert result.reason == f"not trained yet: needs 5 more {missing}"
         assert result.score < 5
 
 
