@@ -16,6 +16,7 @@ import tracemalloc
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.corrections import WORD
 from mailfilter.config import Endpoint, Settings
 from mailfilter.feedback import report
 from mailfilter.feedback.answers import RefusedError
@@ -50,12 +51,10 @@ def style(pick):
 
 
 def one_campaign(one, other):
-    """Four in five of their word triples are the same. Chinese has a word to a character."""
+    """Four in five of their word triples are the same."""
 
     def triples(extract):
-        words = re.findall(
-            r"[\u2e80-\uffff]|[^\W\u2e80-\uffff]+", re.sub(r"\S+://\S+", "", extract.text)
-        )
+        words = WORD.findall(re.sub(r"\S+://\S+", "", extract.text))
         return set(zip(words, words[1:], words[2:], strict=False))
 
     first, second = triples(one), triples(other)
@@ -80,6 +79,12 @@ def timed(function, *arguments, **options):
     return value, 1000 * (time.process_time() - started)
 
 
+def record(journal, results):
+    for result in results:
+        journal.record(result, ENVELOPE)
+    journal.flush()
+
+
 def fill(journal, results, size, pick):
     extracts = [result.extract for result in results]
     slots = dict(zip(pick.sample(range(size), len(results)), results, strict=True))
@@ -89,8 +94,7 @@ def fill(journal, results, size, pick):
             slots.get(slot) or filler(pick.choice(results), extracts, pick)
             for slot in range(start, min(start + 500, size))
         ]
-        spent += timed(lambda: [journal.record(each, ENVELOPE) for each in batch])[1]  # noqa: B023
-        spent += timed(journal.flush)[1]
+        spent += timed(record, journal, batch)[1]
     print(f"journal: {size} messages, {1000 * spent / size:.0f} us of CPU each")
 
 
@@ -126,9 +130,8 @@ def main():
                 result, spent = timed(outcome, finder, forward, filter.extract(raw))
                 tally[result] += 1
                 times.append(spent)
-                if (
-                    args.verbose and result == ("refused" if chosen is present else "")
-                ) or result == "WRONG":
+                missed = result == "refused" and chosen is present
+                if result == "WRONG" or (missed and args.verbose):
                     print(f"  {result} {path} {how}")
             cuts = statistics.quantiles(times, n=100)
             print(f"{name}: {dict(tally)}; ms of CPU: median {cuts[49]:.0f}, 99% {cuts[98]:.0f}")

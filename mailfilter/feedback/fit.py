@@ -45,12 +45,16 @@ def is_copy(original: Extract, text: Prose, forward: Prose, alignment: Alignment
     return cut_within_a_line or only_a_signature(forward, alignment.end)
 
 
-def follows(heading: Heading, forward: Prose, alignment: Alignment, referenced: bool) -> bool:
+def follows(
+    original: Extract, heading: Heading, forward: Prose, alignment: Alignment, referenced: bool
+) -> bool:
     """Whether the text is the heading's own, and not quoted in the heading's message."""
-    between = alignment.start - forward.letter(heading.end)
+    between = forward.letters[forward.letter(heading.end) : alignment.start]
     if heading.sender and referenced:
-        return between <= _BANNER
-    return between <= (MOST_REPLACED if alignment.skipped else 0)
+        return len(between) <= _BANNER
+    if len(between) <= (MOST_REPLACED if alignment.skipped else 0):
+        return True
+    return heading.sender and between in letters_of(original.hidden)  # the client did not hide it
 
 
 def only_a_signature(forward: Prose, start: int) -> bool:

@@ -87,7 +87,7 @@ class Forward:
         if not fit.is_copy(original, text, forward, alignment):
             return None
         heading = self._top.heading(original, forward.place(alignment.start))
-        if heading and not fit.follows(heading, forward, alignment, ties.referenced):
+        if heading and not fit.follows(original, heading, forward, alignment, ties.referenced):
             return None
         if alignment.unread and self._references and not ties.referenced:
             return None

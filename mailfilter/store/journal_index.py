@@ -27,7 +27,7 @@ _SLICE = 48  # characters in which to look for them
 _RUNS = 7
 _WEIGHTS = np.array([2, 1, 1, 1, 1, 1, 1, 2, 1, 4, 2], np.uint8)  # the runs, then as in `_keys`
 _WORDS = len(_WEIGHTS) + 1  # the last word says whose mail it is
-_SLOTS = 1 << 20
+_SLOTS = 1 << 18
 _CHUNK = 8192
 
 

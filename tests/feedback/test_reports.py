@@ -6,12 +6,15 @@ import email.policy
 import re
 import smtplib
 import sqlite3
+import sys
 from collections import Counter
 from contextlib import closing
 
 import pytest
 
 from mailfilter import config
+from mailfilter.feedback import answers
+from mailfilter.feedback.report import read
 from mailfilter.filter import Filter
 from mailfilter.message import Extract, extract, identity
 from tests.feedback import layouts, outlook
@@ -189,6 +192,12 @@ def test_an_outlook_msg_file_is_read(site, number):
     )
     assert site.report(wrapped(msg, "application/octet-stream", "An offer.msg"))[0] == 250
     assert stored(site, raw).sender == "sender@example.net"
+
+
+def test_without_the_extra_a_msg_file_is_marked_unreadable(monkeypatch):
+    monkeypatch.setitem(sys.modules, "oxmsg", None)
+    found = read(wrapped(outlook.msg({outlook.BODY: "text"}), "application/x", "a.msg"))
+    assert (found.attached, found.unreadable) == ([], answers.MSG)
 
 
 @pytest.mark.parametrize(
