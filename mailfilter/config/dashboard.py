@@ -1,13 +1,11 @@
 """Settings of the dashboard."""
 
 import re
-from dataclasses import dataclass
 
-from mailfilter.config.schema import Endpoint, Refusal, setting
+from mailfilter.config.schema import Endpoint, Refusal, Section, setting
 
 
-@dataclass(frozen=True)
-class Dashboard:
+class Dashboard(Section):
     listen: Endpoint | None = setting(
         "Where to serve the dashboard, such as 127.0.0.1:8025. It needs the `dashboard` extra.",
         None,

@@ -1,10 +1,7 @@
 """Settings of the metrics and health endpoint."""
 
-from dataclasses import dataclass
-
-from mailfilter.config.schema import Endpoint, setting
+from mailfilter.config.schema import Endpoint, Section, setting
 
 
-@dataclass(frozen=True)
-class Metrics:
+class Metrics(Section):
     listen: Endpoint | None = setting("Where to serve /metrics and /health over HTTP.", None)
