@@ -9,7 +9,7 @@ from mailfilter.bayes.features import GROUP_BITS, SLOTS, Features, Group
 
 UNIT = 1024  # the count that a complete surprise adds; whole numbers make undoing exact
 SMOOTHING = 0.6 * UNIT
-GAIN = 6.5  # points
+GAIN = 6.3  # points
 SHORT, DAMPING = 5, 0.6  # a group's sum is divided by (its size + SHORT) ** DAMPING
 LONG_TEXT = 2000  # features past the opening
 LOG_ODDS_PER_POINT = 0.72
@@ -18,13 +18,13 @@ LOG_ODDS_PER_POINT = 0.72
 # and in a long one. Anyone can pad spam with innocent words, so length earns no trust.
 _GROUPS = {
     Group.SENDER: (1.0, 1e9, 1e9),
-    Group.HEADERS: (1.4, 1e9, 1e9),
+    Group.HEADERS: (1.6, 1e9, 1e9),
     Group.FORM: (0.5, 1e9, 1e9),
     Group.SUBJECT: (1.3, 1e9, 1e9),
-    Group.OPENING: (1.0, 36.0, 3.0),
-    Group.REST: (1.0, 8.0, 0.0),
-    Group.OPENING_RUNS: (1.0, 36.0, 3.0),
-    Group.ENDING_RUNS: (0.7, 8.0, 0.0),
+    Group.OPENING: (1.0, 38.0, 3.0),
+    Group.REST: (1.0, 7.5, 0.0),
+    Group.OPENING_RUNS: (1.0, 38.0, 3.0),
+    Group.ENDING_RUNS: (0.7, 7.5, 0.0),
 }
 # Text past the opening must not water down the other groups just by being there.
 _ROWS = [(*_GROUPS[g], g not in (Group.REST, Group.ENDING_RUNS)) for g in Group]

@@ -1,14 +1,12 @@
 """Settings of the classifier."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from mailfilter.config.schema import DAY, Duration, setting
+from mailfilter.config.schema import DAY, Duration, Section, setting
 from mailfilter.config.textbook import Textbook
 
 
-@dataclass(frozen=True)
-class Unreported:
+class Unreported(Section):
     enabled: bool = setting("Learn it as probable ham, at low weight. Needs the journal.", True)
     after: Duration = setting("How long people have to report a message first.", 3 * DAY, low=1)
     keep: Duration = setting("When its hashes are forgotten.", 60 * DAY, low=1)
@@ -16,8 +14,7 @@ class Unreported:
     per_sender: int = setting("The most learned in a day from one author's domain.", 10, low=1)
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(Section):
     estimator: Literal["adaptive", "textbook"] = setting(
         "`textbook` is plain multinomial naive Bayes, as a baseline.", "adaptive"
     )

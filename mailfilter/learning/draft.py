@@ -12,6 +12,8 @@ from mailfilter.model.model import Model
 from mailfilter.model.records import Entry, Example, Kind
 from mailfilter.store import ledger, lessons, presumptions
 
+REHEARSALS = 2  # of each class
+
 
 class Draft:
     def __init__(self, db: Connection, model: Model) -> None:
@@ -26,12 +28,12 @@ class Draft:
         return Entry(example.identity, cause, kind, example.spam, weight, kept)
 
     def rehearse(self, cause: int) -> None:
-        """Teach an old lesson of each class again, so that new ones do not push it out."""
-        for spam in (False, True):
-            if old := lessons.pick(self.db, spam, cause):
-                example, found = Example(old[0], spam), features.features(old[1])
-                if (again := self.weighed(example, found, Kind.REHEARSED, cause)).weight:
-                    self.add([again])
+        """Teach some old lessons again, so that new ones do not push them out."""
+        ham, spam = (lessons.sample(self.db, spam, cause, REHEARSALS) for spam in (False, True))
+        for example, extract in sorted(ham + spam):
+            entry = self.weighed(example, features.features(extract), Kind.REHEARSED, cause)
+            if entry.weight:
+                self.add([entry])
 
     def undo(self, identity: int) -> list[Entry]:
         """Take back all that a message taught, and return the retractions."""

@@ -17,7 +17,7 @@ from mailfilter.model.model import Model
 from mailfilter.model.records import REPLAY, Entry, Example, Kind, Progress
 from mailfilter.store import ledger, lessons, presumptions
 
-REHEARSALS = 2
+EXTRA_PASSES = 2
 
 
 class Spool:
@@ -69,7 +69,7 @@ def replay(follower: Follower, spool: Spool, progress: Progress | None) -> None:
         teach(example, kind)
     # Lessons that were no surprise the first time seldom become one.
     hard = [example for example, kind in kinds.items() if kind == Kind.TAUGHT and weights[example]]
-    for _ in range(REHEARSALS):
+    for _ in range(EXTRA_PASSES):
         hard = [example for example in hard if teach(example, Kind.REHEARSED)]
 
     with follower.store.writing() as db:

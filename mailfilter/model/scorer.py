@@ -17,7 +17,7 @@ ENOUGH = 5  # lessons of each class
 PRESUMED_PER_LESSON = 2
 UNDER_THRESHOLD = 4.9
 # With little spam known, looking unlike it means little.
-PLENTY_OF_SPAM = 30
+PLENTY_OF_SPAM = 20
 # Whatever its words say, a taught message is on the right side of the default thresholds.
 SPAM_AT_LEAST, HAM_AT_MOST = 6.0, -1.0
 

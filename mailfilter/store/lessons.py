@@ -36,7 +36,7 @@ _NEXT = (
         ledger.c.lesson > bindparam("after"),
     )
     .order_by(ledger.c.lesson)
-    .limit(1)
+    .limit(bindparam("count"))
 )
 _INSERT = insert(lessons)
 _REMOVE = delete(lessons).where(lessons.c.identity == bindparam("identity"))
@@ -81,12 +81,12 @@ def examples(db: Connection) -> Iterator[Example]:
     return (Example(identity, label == "spam", counted) for identity, label, counted in rows)
 
 
-def pick(db: Connection, spam: bool, seed: int) -> tuple[int, Extract] | None:
-    """A lesson of one class that is not in doubt, chosen by the seed."""
-    for after in (seed, -1):
-        if row := db.execute(_NEXT, {"spam": spam, "after": after}).first():
-            return row[0], Extract.unpack(row[1])
-    return None
+def sample(db: Connection, spam: bool, seed: int, count: int) -> list[tuple[Example, Extract]]:
+    """Some lessons of one class that are not in doubt, chosen by the seed."""
+    rows = list(db.execute(_NEXT, {"spam": spam, "after": seed, "count": count}))
+    if len(rows) < count:
+        rows += db.execute(_NEXT, {"spam": spam, "after": -1, "count": count - len(rows)})
+    return [(Example(identity, spam), Extract.unpack(packed)) for identity, packed in rows]
 
 
 def dullest(db: Connection, count: int) -> list[int]:
