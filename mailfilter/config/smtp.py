@@ -1,15 +1,13 @@
 """Settings of the SMTP and LMTP proxy."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from mailfilter.config.schema import MB, Duration, Network, Refusal, Size, setting
+from mailfilter.config.schema import MB, Duration, Network, Refusal, Section, Size, setting
 
 
-@dataclass(frozen=True)
-class Relay:
+class Relay(Section):
     client_address: Literal["xclient", "proxy"] | None = setting(
         "How the next hop learns the real client: by XCLIENT or by PROXY v2. "
         "A public listener in front of an MTA needs it.",
@@ -35,8 +33,7 @@ class Relay:
                 raise Refusal("domains", f'"{domain}" is not one domain, such as example.org')
 
 
-@dataclass(frozen=True)
-class Tls:
+class Tls(Section):
     certificate: Path | None = setting("PEM certificate chain; turns STARTTLS on.", None)
     key: Path | None = setting("PEM private key, unless it is in the certificate's file.", None)
     next_hop: Literal["remote", "always", "never"] = setting(
@@ -53,8 +50,7 @@ class Tls:
             raise Refusal("key", "a key needs its certificate; set tls.certificate too")
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Section):
     message_size: Size = setting("The largest message accepted.", 50 * MB, low=1024)
     recipients: int = setting("Recipients of one message.", 1000, low=1)
     connections: int = setting("Open connections to each listener.", 2000, low=1)

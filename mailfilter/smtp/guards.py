@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mailfilter.config import Endpoint, Settings
+from mailfilter.config.policy import canonical
 from mailfilter.errors import ConfigError
 from mailfilter.smtp import peers, tls
 
@@ -50,21 +51,14 @@ def is_local_recipient(address: str, domains: tuple[str, ...]) -> bool:
     local, at, domain = address.rpartition("@")
     if not at:
         return address.lower() == "postmaster"  # RFC 5321 §4.5.1
-    routed = any(sign in local for sign in "@%!")
-    return bool(local) and not routed and _spelling(domain) in _spellings(domains)
+    if not local or any(sign in local for sign in "@%!") or len(domain) > 255:
+        return False
+    return canonical(domain) in _spellings(domains)
 
 
 @lru_cache(maxsize=2)
 def _spellings(domains: Iterable[str]) -> frozenset[str]:
-    return frozenset(map(_spelling, domains))
-
-
-def _spelling(domain: str) -> str:
-    domain = domain.lower().removesuffix(".")
-    try:
-        return domain.encode("idna").decode() if len(domain) < 256 else domain
-    except UnicodeError:
-        return domain
+    return frozenset(map(canonical, domains))
 
 
 def _refuse_loop(settings: Settings, address: Any, key: str) -> None:

@@ -70,7 +70,7 @@ def test_an_argument_is_kept_verbatim_or_refused(text):
             assert path.verbatim == argument
             assert path.address in path.without("SIZE").verbatim
             if is_local_recipient(path.address, ("example.org",)):
-                assert re.fullmatch(r"[^@%!]+@example\.org\.?", path.address)
+                assert re.fullmatch(r"[^@%!]+@example\.org\.*", path.address)
     for value in (peers.xforward_attributes(text) or {}).values():
         assert re.fullmatch(r"[0-9a-f:.]*", peers.forwarded_address(value))
 

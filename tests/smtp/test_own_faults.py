@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from dataclasses import replace
 
 import pytest
 
@@ -24,7 +25,7 @@ def hop():
 @pytest.fixture
 def service(hop, tmp_path):
     next_hop = Endpoint("127.0.0.1", hop.port)
-    return Service(Settings(next_hop=next_hop, state_dir=tmp_path, limits=Limits(reply_timeout=1)))
+    return Service(Settings(next_hop=next_hop, state_dir=tmp_path))
 
 
 async def submit(service):
@@ -51,6 +52,7 @@ async def test_an_exception_is_logged_and_kept_from_the_sender(service, hop, cap
 
 
 async def test_a_scorer_that_never_returns_defers_in_time(service, hop):
+    service.apply(replace(service.settings, limits=Limits(reply_timeout=0.5)))
     service.check = lambda raw, envelope: asyncio.Event().wait()
     assert (await submit(service)).startswith("421")
     assert b"DATA" not in hop.commands

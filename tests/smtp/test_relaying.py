@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from mailfilter import smtp
-from mailfilter.config import Endpoint, Settings
+from mailfilter.config import Endpoint, Settings, load
 from mailfilter.config.smtp import Relay
 from mailfilter.errors import ConfigError
 from mailfilter.smtp.peers import Client, proxy_header
@@ -102,6 +102,20 @@ def test_only_plain_recipients_in_our_domains_are_accepted(proxy, client):
         "root",
     ):
         assert client.say(f"RCPT TO:<{address}>").startswith("550"), address
+
+
+@pytest.mark.parametrize(
+    ("keys", "complaint"),
+    [
+        ({"relay": {"domains": ["@example.org"]}}, "is not one domain"),
+        ({"relay": {"domains": ["example.org, example.net"]}}, "is not one domain"),
+        ({"tls": {"key": "key.pem"}}, "needs its certificate"),
+    ],
+)
+def test_a_setting_that_could_not_work_is_refused(site, keys, complaint):
+    site.configure(**keys)
+    with pytest.raises(ConfigError, match=complaint):
+        load(site.config)
 
 
 def test_xclient_names_each_client_on_a_connection_of_its_own(proxy, hop, outsider):

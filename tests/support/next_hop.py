@@ -83,6 +83,7 @@ class _UnixServer(_Server):
 class _Dialog(socketserver.BaseRequestHandler):
     def handle(self):
         self.hop = self.server.hop
+        self.commands = self.hop.commands  # so that a late QUIT stays out of the next test's list
         self.dropped = threading.Event()
         self.input = self.request.makefile("rb")
         self.client, self.forwarded, self.secure, self.message = "", [], False, None
@@ -114,7 +115,7 @@ class _Dialog(socketserver.BaseRequestHandler):
         return accepted
 
     def obey(self, line):
-        self.hop.commands.append(line)
+        self.commands.append(line)
         verb = line.split(b" ")[0].decode(errors="replace").upper()
         if verb == ("LHLO" if self.hop.lmtp else "EHLO"):
             self.message = None
