@@ -37,7 +37,10 @@ class File(NamedTuple):
 
     def read(self) -> Iterator[Item | Unreadable]:
         try:
-            with open(0 if self.path == "-" else self.path, "rb", closefd=self.path != "-") as file:
+            # Only a pipe needs a buffer, to make its first read a full one.
+            buffering = -1 if self.size is None else 0
+            is_stdin = self.path == "-"
+            with open(0 if is_stdin else self.path, "rb", buffering, closefd=not is_stdin) as file:
                 yield from self._messages(file)
         except OSError as error:
             yield Unreadable(self.path, error.strerror or str(error))
@@ -50,6 +53,9 @@ class File(NamedTuple):
             yield Unreadable(self.path, problem)
             return
         is_mbox = self.may_be_mbox and start.startswith(b"From ")
+        if len(start) == self.size and not (is_mbox and _SEPARATOR.search(start)):
+            yield Item(self.path, start)  # most files are one small message
+            return
         chunks = chain([start], iter(partial(file.read, _CHUNK), b""))
         for number, (raw, is_last) in enumerate(_split(chunks, is_mbox), 1):
             alone = is_last and number == 1

@@ -34,8 +34,8 @@ _ADDED_LATER = re.compile(
 _URL_REST = r"""[^\s<>"\]\u3000-\u303f\uff00-\uffef]*"""
 _URL = re.compile(rf"://{_URL_REST}")  # a literal start is found ten times as fast as a scheme
 _WWW = re.compile(rf"www\.(?<![/\w.]www\.){_URL_REST}")
-_ZERO_WIDTH = "\xad\u034f\u200b-\u200f\u2060\u2800\ufeff"
-_PADDING = re.compile(f"[{_ZERO_WIDTH}][\\s{_ZERO_WIDTH}]{{15,}}")
+_BLANK = "\xad\u034f\u2000-\u200f\u2028-\u202f\u2060\u2800\u3000\ufeff"  # besides ASCII's
+_PADDING = re.compile(f"[{_BLANK}][\\s{_BLANK}]{{15,}}")
 
 
 def extract(raw: bytes) -> Extract:

@@ -49,7 +49,8 @@ def find_blank_line(raw: bytes, start: int, end: int) -> tuple[int, int]:
     for at in range(start, end, _WINDOW):
         stop = min(at + _WINDOW + 2, end)
         lf = raw.find(b"\n\n", at, stop)
-        crlf = raw.find(b"\n\r\n", at, stop if lf < 0 else lf + 1)
+        has_cr = raw.find(b"\r", at, stop) >= 0
+        crlf = raw.find(b"\n\r\n", at, stop if lf < 0 else lf + 1) if has_cr else -1
         if crlf >= 0:
             return crlf + 1, crlf + 3
         if lf >= 0:

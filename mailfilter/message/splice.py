@@ -50,7 +50,7 @@ def _without_verdicts(raw: bytes, end: int, newline: bytes) -> Iterator[memoryvi
         stop = cut.start() + 1 if cut else end
         piece = memoryview(raw)[start:stop]
         if b"\nx-spam" in _field_starts(piece):
-            lines = b"".join((b"\n", piece, b"" if piece[-1:] == b"\n" else newline))
+            lines = b"".join((b"\n", piece, b"" if raw.endswith(b"\n", 0, stop) else newline))
             piece = memoryview(_VERDICT.sub(b"", lines))[1:]
         if piece:
             yield piece

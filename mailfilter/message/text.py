@@ -1,6 +1,7 @@
 """Bytes to text, and text to a line that is safe to show."""
 
 import codecs
+import re
 from functools import lru_cache
 
 import webencodings
@@ -16,6 +17,7 @@ _MAIL_LABELS = {
     **{f"cp{page}": f"cp{page}" for page in (437, 850, 874, 932, 936, 949, 950)},
 }
 _SUPERSETS = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext", "replacement": "utf-8"}
+_SPACES = re.compile("   *")  # far quicker than splitting into words
 _WESTERN = [bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)]
 
 
@@ -53,7 +55,8 @@ def decode(data: bytes, charset: str) -> str:
 
 def tidy(text: str) -> str:
     """Single spaces, and no empty lines."""
-    return "\n".join(filter(None, map(" ".join, map(str.split, text.split("\n")))))
+    lines = "\n".join(filter(None, map(str.strip, text.split("\n"))))
+    return _SPACES.sub(" ", lines.replace("\t", " ").replace("\xa0", " "))
 
 
 def printable(text: str) -> str:
