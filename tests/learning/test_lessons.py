@@ -10,6 +10,11 @@ from tests.support import filters, mail
 from tests.support.filters import report, scores, train
 
 
+def ham_scores(filter):
+    """Unlike those of spam, they do not depend on the ratio of the lessons."""
+    return scores(filter)[::2]
+
+
 @pytest.fixture
 def filter():
     return filters.trained(filters.in_memory())
@@ -31,6 +36,14 @@ def test_a_model_that_knows_one_class_is_unsure_and_says_why(taught, missing):
         assert result.score < 5
 
 
+def test_a_model_that_knows_little_ham_holds_back():
+    filter = filters.in_memory()
+    train(filter, "spam", range(200))
+    filter.train(filter.prepare(mail.message(f"note {n}", "ok"), "ham", "") for n in range(5))
+    assert not filter.untrained
+    assert "spam" not in {filter.check(mail.ham(n)).verdict for n in range(30)}
+
+
 def test_the_order_of_bulk_training_does_not_matter(filter):
     other = filters.in_memory()
     train(other, "ham", range(39, -1, -1))
@@ -44,7 +57,7 @@ def test_one_class_and_then_the_other_one_at_a_time_still_gives_a_good_model():
     for label in "spam", "ham":
         for number in range(60):
             report(filter, mail.sample(label, number), label)
-    assert min(scores(filter)[1::2]) > 2 > 0 > max(scores(filter)[::2])
+    assert min(scores(filter)[1::2]) > 2 > 0 > max(ham_scores(filter))
 
 
 def test_a_message_taught_twice_counts_once(filter):
@@ -105,30 +118,30 @@ def test_padding_does_not_rescue_spam_and_teaching_it_spares_ham(filter):
     assert filter.check(mail.spam() + padding).verdict == "spam"
     for number in range(100, 110):
         report(filter, mail.spam(number) + padding, "spam")
-    assert max(scores(filter)[::2]) < 0
+    assert max(ham_scores(filter)) < 0
 
 
 def test_past_the_allowance_a_reporter_corrects_that_message_alone(filter):
     filter.settings = replace(filter.settings, model=Model(reporter_weight=1))
     for number in range(100, 140):
         report(filter, mail.ham(number), "spam", now=1000)
-    before = scores(filter)
+    before = ham_scores(filter)
     assert report(filter, mail.ham(200), "spam", now=2000).after.verdict == "spam"
-    assert scores(filter) == before
+    assert ham_scores(filter) == before
     report(filter, mail.ham(201), "spam", "other@example.org", now=2000)
-    assert (after := scores(filter)) != before
+    assert (after := ham_scores(filter)) != before
     report(filter, mail.ham(202), "spam", now=100_000)
-    assert scores(filter) != after
+    assert ham_scores(filter) != after
 
 
 def test_the_cap_on_lessons_drops_those_that_taught_nothing(filter):
     train(filter, "spam", range(40, 200))
-    correction, before = report(filter, mail.ham(), "spam", now=0), scores(filter)
+    correction, before = report(filter, mail.ham(), "spam", now=0), ham_scores(filter)
     filter.settings = replace(filter.settings, model=Model(max_lessons=150))
     filter.maintain(0)
     assert filter.stats()["spam"] + filter.stats()["ham"] == 150
     assert filter.store.lesson(correction.identity)
-    assert scores(filter) == before
+    assert ham_scores(filter) == before
 
 
 def test_the_textbook_estimator_follows_the_same_lessons(filter):

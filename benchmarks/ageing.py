@@ -1,0 +1,94 @@
+"""Whether the model stays accurate and bounded after a great many lessons.
+
+A corpus is shuffled and halved. The filter learns the first half, and then that half again and
+again, each time with its letters swapped about. So every round is a new language, which fills the
+count table far faster than real mail does. The second half is only ever scored.
+"""
+
+import argparse
+import random
+import string
+import tempfile
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from unittest.mock import patch
+
+from sqlalchemy import Connection, select
+
+from benchmarks import corpora, markdown
+from mailfilter.config import Endpoint, Settings
+from mailfilter.config.model import Model
+from mailfilter.evaluation.measures import area_above_roc
+from mailfilter.evaluation.replay import Trial
+from mailfilter.filter import Filter
+from mailfilter.message import Extract, extract
+from mailfilter.model.snapshot import Snapshot
+from mailfilter.store import lessons, schema
+from mailfilter.verdict import Label
+
+Mail = list[tuple[Label, Extract]]
+LETTERS = string.ascii_lowercase + string.digits
+
+
+def translated(mail: Mail, language: int) -> Mail:
+    if not language:
+        return mail
+    swapped = "".join(random.Random(language).sample(LETTERS, len(LETTERS)))
+    cipher = str.maketrans(LETTERS + string.ascii_uppercase, swapped + swapped[:26])
+    return [(label, Extract(*(field.translate(cipher) for field in each))) for label, each in mail]
+
+
+def oldest(db: Connection, count: int) -> list[int]:
+    """The plain policy, for comparison."""
+    by_age = select(schema.lessons.c.identity).order_by(schema.lessons.c.taught_at)
+    return list(db.scalars(by_age.limit(count)))
+
+
+def age(taught: Mail, held_out: Mail, total: int, cap: int, home: Path) -> Iterator[list[str]]:
+    model = Model(max_lessons=cap)
+    filter = Filter(Settings(next_hop=Endpoint(), state_dir=home, model=model))
+
+    def errors(language: int) -> str:
+        results = ((label, filter.judge(each)) for label, each in translated(held_out, language))
+        area = area_above_roc([Trial("", label, r.score, r.verdict) for label, r in results])
+        return f"{100 * area.value:.3f}" if area else ""
+
+    rounds = -(-total // len(taught))
+    for language in range(rounds):
+        mail = translated(taught, language)
+        for start in range(0, len(mail), 100):
+            for label in ("ham", "spam"):
+                filter.learn([x for of, x in mail[start : start + 100] if of == label], label, "")
+            if start % 400 == 0:
+                filter.maintain(0)
+        if language in (0, rounds // 10, rounds // 2, rounds - 1):
+            saved, stats = Snapshot(home).load(), filter.stats()
+            assert saved
+            yield [
+                f"{(language + 1) * len(taught):,}",
+                f"{stats['ham'] + stats['spam']:,}",
+                f"{sum(file.stat().st_size for file in home.iterdir()) / 1e6:,.0f} MB",
+                f"{saved.counts.table.any(axis=1).mean():.0%}",
+                errors(language),
+                errors(0),
+            ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="a folder with a TREC index")
+    parser.add_argument("--lessons", type=int, default=1_000_000)
+    parser.add_argument("--cap", type=int, default=Model().max_lessons)
+    parser.add_argument("--drop-oldest", action="store_true", help="whatever they taught")
+    args = parser.parse_args()
+    mail = [(label, extract(raw)) for _, label, raw in corpora.shuffled(corpora.load(args.corpus))]
+    policy = patch.object(lessons, "dullest", oldest) if args.drop_oldest else nullcontext()
+    headings = ["Taught", "Kept", "State", "Slots in use", "(1-ROCA)%, newest", "(1-ROCA)%, first"]
+    with policy, tempfile.TemporaryDirectory() as home:
+        rows = age(mail[::2], mail[1::2], args.lessons, args.cap, Path(home))
+        markdown.table(f"Ageing on {args.corpus.name}", headings, rows)
+
+
+if __name__ == "__main__":
+    main()
