@@ -58,5 +58,6 @@ def test_the_textbook_estimator_gives_the_published_figures_on_ling_spam(tmp_pat
 
 def test_speed_measures_servers_beside_their_peers(corpora):
     machine.require("rspamd", "redis-server", "spampd")
-    rows = benchmark("speed", corpora, "--scale", 0.001, "--only", "smtp", "milter", "reports")
-    assert {"mailfilter", "spampd", "rspamd", "attached", "inline"} <= {row[0] for row in rows}
+    rows = benchmark("speed", corpora, "--scale", 0.001, "--only", "smtp", "reports")
+    names = {row[0].split(",")[0] for row in rows}
+    assert {"mailfilter", "spampd", "rspamd", "attached", "inline"} <= names

@@ -29,7 +29,6 @@ class Run(NamedTuple):
 
 def measure(lab: Lab, server: Server, load: Load, checked: bool = True) -> Run:
     replace(load, count=max(load.count // 20, load.connections)).run(server.port)  # warm up
-    time.sleep(SETTLE)
     load = replace(load)
     cpu, relayed, started = server.cpu(), lab.sink.scored.value, time.perf_counter()
     load.run(server.port)
@@ -65,7 +64,7 @@ def smtp_load(lab: Lab, count: int, reconnect: bool = False) -> Load:
 def smtp(lab: Lab) -> None:
     with lab.trained.serving() as daemon:
         ours = {
-            "mailfilter": measure(lab, daemon, smtp_load(lab, 12_000)),
+            "mailfilter": measure(lab, daemon, smtp_load(lab, 9000)),
             "mailfilter, a connection a message": measure(lab, daemon, smtp_load(lab, 6000, True)),
         }
     with lab.rspamd() as server:
@@ -99,7 +98,7 @@ def milter(lab: Lab) -> None:
 def workers(lab: Lab) -> None:
     def run(count: int) -> Run:
         with lab.trained.serving(workers=count) as daemon:
-            return measure(lab, daemon, smtp_load(lab, 12_000))
+            return measure(lab, daemon, smtp_load(lab, 8000))
 
     title = "Workers, on the same cores as the load and the next hop"
     compare(title, {"two workers": run(2)}, {"one worker": run(1)})

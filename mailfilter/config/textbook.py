@@ -1,13 +1,11 @@
 """Settings of the textbook estimator."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from mailfilter.config.schema import Refusal, setting
+from mailfilter.config.schema import Refusal, Section, setting
 
 
-@dataclass(frozen=True)
-class Textbook:
+class Textbook(Section):
     words: Literal["presence", "counts"] = setting(
         "Count a word once in a message, or each time that it occurs.", "presence"
     )

@@ -27,10 +27,12 @@ def advise(trials: Sequence[Trial], target: float, current: Thresholds) -> Advic
     if len(ham) < needed:
         threshold = max(threshold, current.spam)
     reject = None if current.reject is None else max(current.reject, threshold)
+    # An untrained model flags nothing, whatever it scores.
+    flagged = [t.label for t in trials if t.probability is not None and t.score >= threshold]
     return Advice(
         target,
         Thresholds(min(current.unsure, threshold), threshold, reject),
-        Rate(int((ham >= threshold).sum()), len(ham)),
-        Rate(int((spam < threshold).sum()), len(spam)),
+        Rate(flagged.count("ham"), len(ham)),
+        Rate(len(spam) - flagged.count("spam"), len(spam)),
         needed,
     )

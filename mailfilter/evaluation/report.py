@@ -79,7 +79,7 @@ def _figures(report: Report) -> Iterator[str]:
     )
     yield f"Measured on {ham + spam:,} messages: {ham:,} ham and {spam:,} spam."
     if report["unscored"]:
-        yield f"{report['unscored']:,} came before the model was trained, and scored 0."
+        yield f"{report['unscored']:,} came before the model was trained, and were marked Unsure."
     yield f"Mail is Unsure from {limits['unsure']:g} points and spam from {limits['spam']:g}."
     yield f"\n{'':<18}  Messages   Percent  95% interval"
     yield f"{'(1-ROCA)%':<18}{'':>10}{_estimate(report['one_minus_roca'], 4)}"

@@ -46,7 +46,8 @@ def test_the_findings_agree_with_the_scores_and_the_live_model_is_untouched(site
     site.configure(thresholds={"unsure": 0.5, "spam": 1.5}, database="postgresql://127.0.0.1:1/x")
     findings, rows = evaluate()
     assert [label for label, _, _ in rows] == LABELS
-    assert all((verdict == "spam") == (float(score) >= 1.5) for _, score, verdict in rows)
+    trained = rows[findings["unscored"] :]
+    assert all((verdict == "spam") == (float(score) >= 1.5) for _, score, verdict in trained)
     missed = sum(label == "spam" != verdict for label, _, verdict in rows)
     assert findings["spam_missed"]["count"] == missed < 15
     assert findings["ham_flagged"]["count"] == 1

@@ -15,7 +15,7 @@ SCORES = st.lists(st.integers(-80, 80).map(lambda n: n / 10), min_size=1)
 
 def trials(ham, spam):
     labelled = [("ham", score) for score in ham] + [("spam", score) for score in spam]
-    return [Trial("", label, score, "unsure") for label, score in labelled]
+    return [Trial("", label, score, "unsure", 0.5) for label, score in labelled]
 
 
 @given(SCORES, SCORES)
@@ -64,3 +64,8 @@ def test_the_suggested_threshold_is_the_lowest_safe_one(ham, spam, target):
     lower = round(threshold - 0.1, 1)
     assert threshold == floor or sum(score >= lower for score in ham) > target * len(ham)
     assert threshold >= floor
+
+
+def test_no_threshold_catches_spam_that_came_before_the_model_was_trained():
+    early = Trial("", "spam", 9.0, "unsure", None)
+    assert advise([early, *trials([-1], [9])], 0.5, Thresholds()).spam_missed == (1, 2)
