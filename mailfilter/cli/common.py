@@ -40,8 +40,13 @@ def settings(args: Namespace) -> Settings:
     return loaded
 
 
+def collect_rarely() -> None:
+    """Much of a short command is imports, which make many objects and no garbage."""
+    gc.set_threshold(100_000)
+
+
 def open_filter(args: Namespace) -> closing[Filter]:
-    gc.set_threshold(100_000)  # much of a short command is imports: many objects and no garbage
+    collect_rarely()
     from mailfilter.filter import Filter
 
     return closing(Filter(settings(args)))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, false, func, literal, or_, select, true
+from sqlalchemy import ColumnElement, case, func, literal, or_, select, true
 
 from mailfilter.config import Settings
 from mailfilter.store.database import Database
@@ -20,26 +20,32 @@ def outcomes(store: Database, settings: Settings) -> Sequence[Any]:
     if store.file and not store.file.exists():
         return []
     policy = settings.policy
-    sets = [settings.thresholds, *policy.recipients.values()]
+    sets: list[Any] = [settings.thresholds, *policy.recipients.values()]
     cuts = sorted({cut for each in sets for cut in vars(each).values() if isinstance(cut, float)})
     band = case(*((entries.c.score < cut, place) for place, cut in enumerate(cuts)), else_=-1)
 
-    listed = _may_involve([*policy.allow, *policy.deny])
-    special = _may_involve([*policy.recipients, *policy.never_refuse])
-    matter = {"client": listed, "sender": listed, "author": listed, "recipients": special}
-    people = [
-        case((matters, entries.c[name]), else_=literal("")).label(f"telling_{name}")
-        for name, matters in matter.items()
-    ]
-    alike = [*(entries.c[name] for name in ("scored", "verdict", "delivered", "reason")), *people]
-    query = select(func.count(), func.min(entries.c.score), *alike).group_by(band, *alike)
+    refuses = any(isinstance(each.reject, float) for each in sets)
+    named = dict.fromkeys(("client", "sender", "author"), (*policy.allow, *policy.deny))
+    named["recipients"] = (*policy.recipients, *(policy.never_refuse if refuses else ()))
+    people = {
+        name: case((_may_involve(parties), entries.c[name]), else_="").label(f"telling_{name}")
+        for name, parties in named.items()
+        if parties
+    }
+    recorded = [entries.c[name] for name in ("scored", "verdict", "delivered", "reason")]
+    query = select(
+        func.count(),
+        func.min(entries.c.score),
+        *recorded,
+        *(people.get(name, literal("")) for name in named),
+    ).group_by(band, *recorded, *people.values())
     with store.reading() as db:
         return db.execute(query).all()
 
 
-def _may_involve(parties: list[str]) -> ColumnElement[bool]:
+def _may_involve(parties: Sequence[str]) -> ColumnElement[bool]:
     """True at least for the messages with an address that one of the parties covers."""
     hints = {party.rpartition("@")[2] or party[:-1] for party in parties}
     if len(hints) > _SHORT_LIST or any("xn--" in hint for hint in hints):  # it has two spellings
         return true()
-    return or_(false(), *(entries.c.folded_addresses.contains(hint) for hint in hints))
+    return or_(*(entries.c.folded_addresses.contains(hint) for hint in hints))

@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    common.collect_rarely()
     from mailfilter import config
     from mailfilter.daemon import preflight
 
