@@ -10,7 +10,7 @@ from mailfilter.errors import MailfilterError
 from mailfilter.service import USE_DATABASE, Service
 from mailfilter.store import health
 
-RETRY_SECONDS = 2.0
+RETRY_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,9 @@ class Chores:
     def __init__(self, service: Service, housekeeper: bool) -> None:
         self.service = service
         self.refresh = Chore("read new lessons", service.filter.refresh, 0.25)
-        self.flush = Chore("write the journal", service.journal.flush, 0.5)
+        # Small batches hold up the mail least, but all workers write under one lock.
+        pause = min(0.05 * service.settings.workers, 0.4)
+        self.flush = Chore("write the journal", service.journal.flush, pause)
         self.schedule = [
             self.refresh,
             self.flush,
@@ -78,7 +80,7 @@ def _attempt(chore: Chore) -> tuple[float, str | None]:
     try:
         return 0 if chore.work() else chore.seconds, None
     except (MailfilterError, OSError) as error:
-        return min(chore.seconds, RETRY_SECONDS), str(error)
+        return RETRY_SECONDS, str(error)
     except Exception as error:
         logger.exception("a fault in mailfilter")
         return max(chore.seconds, RETRY_SECONDS), repr(error)

@@ -36,7 +36,7 @@ class Worker:
             await front_end.start(sockets)
         self.warming = asyncio.create_task(self.desk.warm())
         # Mail waits this long for the interpreter each time that another thread has taken it.
-        sys.setswitchinterval(0.0002)
+        sys.setswitchinterval(50e-6)
         # A full collection of everything imported would stop the mail for tens of milliseconds.
         gc.freeze()
 
