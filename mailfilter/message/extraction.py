@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import filterfalse
+from typing import TYPE_CHECKING
 
 from mailfilter.message import body
 from mailfilter.message.header import readable
-from mailfilter.message.markup import render
 from mailfilter.message.mime import Part, parse
 from mailfilter.message.record import MAX_TEXT, Extract, digest
 from mailfilter.message.text import tidy
+
+if TYPE_CHECKING:
+    from mailfilter.message.markup import Page
 
 MAX_SOURCE = 256 * 1024  # bytes of plain text and HTML that are read
 MAX_LINE = 1000  # characters of a header field or a link
@@ -91,7 +94,7 @@ class _Content:
         for part, room in zip(shown, rooms, strict=False):
             text = body.source(part, room)
             if part.type == "text/html":
-                text, unseen, links, markup = render(text)
+                text, unseen, links, markup = _render(text)
                 hidden.append(unseen)
                 self.links += links
                 self.markup += markup
@@ -145,10 +148,17 @@ def _richness(alternative: Part) -> int:
     return {"text/html": 2, "text/plain": 1}.get(alternative.type, 0)
 
 
+def _render(html: str) -> "Page":
+    # A third of this package's import time, which a command given plain text can do without.
+    from mailfilter.message.markup import render
+
+    return render(html)
+
+
 def _beyond(shown: str, alternative: Part, room: int) -> str:
     """An alternative that tells another story; of one that tells the same, the extra words."""
     text = body.source(alternative, room)
-    text = render(text).text if alternative.type == "text/html" else _compact(text)
+    text = _render(text).text if alternative.type == "text/html" else _compact(text)
     words = text.split()
     extra = list(filterfalse(set(shown.split()).__contains__, words))
     return text if 2 * len(extra) > len(words) else " ".join(extra)

@@ -66,7 +66,8 @@ def _alike(one: Colour | None, other: Colour | None) -> bool:
 def declared(declarations: str) -> Style | None:
     """The effect of lower-case CSS declarations, if they have any."""
     css = {}
-    for declaration in _COMMENT.sub("", declarations).split(";"):
+    each = _COMMENT.sub("", declarations).split(";")
+    for declaration in sorted(each, key=lambda declaration: "!" in declaration):  # !important wins
         name, _, value = declaration.partition(":")
         css[name.strip()] = value.partition("!")[0].strip()
     background = css.get("background-color") or css.get("background")

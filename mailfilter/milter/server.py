@@ -1,5 +1,6 @@
 """The MTA's side of each SMTP session, replayed to the filter."""
 
+import socket
 from collections import deque
 from typing import Any
 
@@ -86,8 +87,16 @@ class _Session(Connection):
         self._packets += packets
         if self.busy:
             self.pause_writing()
-        else:
-            self.carry_on()
+            return
+        self.carry_on()
+        if not (packets and packets[-1][0] in (wire.NEGOTIATE, wire.RCPT, wire.END, wire.QUIT)):
+            self._acknowledge()
+
+    def _acknowledge(self) -> None:
+        """No reply is due, and Postfix holds its next packet for TCP's delayed ACK: 40 ms."""
+        if self.peer and hasattr(socket, "TCP_QUICKACK") and not self.transport.is_closing():
+            sock = self.transport.get_extra_info("socket")
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def pause_writing(self) -> None:
         """Read no further ahead of a peer that does not wait for answers, or does not read them."""

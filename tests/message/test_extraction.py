@@ -165,6 +165,7 @@ def test_attached_messages_can_be_left_closed():
         ("<style>.d{background:#000}</style><p class=d><b style='color:#fff'>x", "x"),
         ("<style>@media (max-width:9px){.m{display:none}}</style><p class=m>x", "x"),
         ("<p title='a hidden gem' aria-hidden=true>x", "x"),
+        ("<p style='display:block!important;display:none'>x", "x"),
         ("<font color=white><a href=u>x", "x"),
     ],
 )

@@ -9,6 +9,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mailfilter.message import extract
 from mailfilter.milter.wire import packet
 from tests.support import docs, machine, mail
 from tests.support.postfix import Postfix
@@ -105,6 +106,13 @@ def test_feedback_addresses_and_excess_recipients_are_refused(postfix, client):
     guarded = "spam@example.org", '"HAM"@Example.ORG', f"spam+key-{'a' * 24}@example.org"
     assert [client.docmd(f"RCPT TO:<{to}>")[0] for to in guarded] == [550] * 3
     assert [client.rcpt(f"{name}@example.org")[0] for name in "abcd"] == [250, 250, 250, 452]
+
+
+def test_long_lines_that_postfix_breaks_give_the_same_text(postfix, client):
+    message = mail.message("long", "Grüße http://a.example/path " * 300)
+    arrived = deliver(postfix, client, message)
+    assert not arrived.endswith(message)
+    assert extract(arrived).text == extract(message).text
 
 
 def test_submission_passes_by_the_milter(postfix):
