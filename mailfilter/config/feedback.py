@@ -1,7 +1,5 @@
 """Settings of training by forwarding."""
 
-from dataclasses import dataclass
-
 from mailfilter.config.policy import canonical
 from mailfilter.config.schema import (
     DAY,
@@ -11,6 +9,7 @@ from mailfilter.config.schema import (
     Endpoint,
     Party,
     Refusal,
+    Section,
     Size,
     setting,
 )
@@ -22,8 +21,7 @@ def mailbox(address: str) -> str:
     return (local.partition("+")[0] or local) + at + domain
 
 
-@dataclass(frozen=True)
-class Feedback:
+class Feedback(Section):
     listen: Endpoint | None = setting(
         "Where reports arrive. Only the site's own users may reach it.",
         Endpoint("127.0.0.1", 10027),
@@ -57,8 +55,7 @@ class Feedback:
         return {own, *(mailbox(alias) for aliases in listed for alias in aliases)}
 
 
-@dataclass(frozen=True)
-class Journal:
+class Journal(Section):
     enabled: bool = setting(
         "Keep the text of recent mail. Inline forwards, `history` and the dashboard need it.", True
     )

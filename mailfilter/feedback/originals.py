@@ -90,8 +90,7 @@ class Finder:
         return matches
 
     def _first_arrival(self, copy: Extract, raw: bytes) -> Extract | None:
-        pages = self._journal.candidates(copy, [copy.message_id.strip("<>")], self._mailboxes)
-        return first_arrival(copy, our_id(raw), next(pages, []))
+        return first_arrival(copy, our_id(raw), self._journal.copies(copy, self._mailboxes))
 
 
 def _heads(heading: Heading | None, extract: Extract) -> bool:

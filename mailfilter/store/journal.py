@@ -14,7 +14,7 @@ from mailfilter.config.feedback import mailbox
 from mailfilter.errors import StoreError
 from mailfilter.message import Extract, identity
 from mailfilter.store.database import Database
-from mailfilter.store.journal_index import Index, fingerprints, owners, probes
+from mailfilter.store.journal_index import Hashes, Index, fingerprints, owners, probes
 from mailfilter.store.journal_queries import WHOLE, Entry, Queries, whole
 from mailfilter.store.journal_tables import entries, lock, state, texts
 from mailfilter.store.reporters import SECRET, redacted
@@ -160,7 +160,17 @@ class Journal(Queries):
         self, report: Extract, references: Iterable[str], mailboxes: Collection[str]
     ) -> Iterator[list[tuple[Entry, Extract]]]:
         """Pages of the mail to these mailboxes that the report may quote, likeliest first."""
-        shortlist = self._index.shortlist(probes(report, references), mailboxes, _SHORTLIST)
+        return self._pages(probes(report, references), mailboxes, None)
+
+    def copies(self, copy: Extract, mailboxes: Collection[str]) -> list[tuple[Entry, Extract]]:
+        """The mail to these mailboxes that is most like this whole message."""
+        wanted = probes(copy, [copy.message_id.strip("<>")])
+        return next(self._pages(wanted, mailboxes, copy), [])
+
+    def _pages(
+        self, wanted: Hashes, mailboxes: Collection[str], copy: Extract | None
+    ) -> Iterator[list[tuple[Entry, Extract]]]:
+        shortlist = self._index.shortlist(wanted, mailboxes, _SHORTLIST, copy)
         for start in range(0, len(shortlist), _PAGE):
             numbers = shortlist[start : start + _PAGE]
             with self._store.reading() as db:

@@ -137,23 +137,33 @@ class Index:
     def drop_through(self, number: int) -> None:
         self._chunks = [chunk for chunk in self._chunks if chunk[0][-1] > number]
 
-    def shortlist(self, wanted: Hashes, mailboxes: Collection[str], count: int) -> list[int]:
+    def shortlist(
+        self, wanted: Hashes, mailboxes: Collection[str], count: int, copy: Extract | None
+    ) -> list[int]:
         """The entries with most of these probes, best and then newest first.
 
-        A few may be other people's, or gone.
+        A few may be other people's, or gone. Given a copy, only those with its subject or its
+        Message-ID are looked at.
         """
         table = np.zeros(_SLOTS, np.uint32)
         table[wanted % _SLOTS] = wanted
         table[0] = 1  # an absent probe, 0, is looked up here
+        subject, _, id, _ = _keys(copy or Extract())
         best = np.empty(0, np.int64)
         for numbers, words in self._chunks:
-            own = np.zeros(len(numbers), bool)
+            chosen = np.zeros(len(numbers), bool)
             for bits in map(_bits, mailboxes):
-                own |= words[-1] & bits == bits
+                chosen |= words[-1] & bits == bits
+            if copy:
+                chosen &= (words[_RUNS] == subject) | (words[_RUNS + 2] == (id or 1))
+            if not chosen.all():
+                numbers, words = numbers[chosen], words[:, chosen]
+            if not len(numbers):
+                continue
             weight = np.zeros(len(numbers), np.uint8)
             for row, worth in zip(words[:-1], _WEIGHTS, strict=True):
                 weight += (table.take(row & (_SLOTS - 1)) == row) * worth
-            found = (own & (weight > 1)).nonzero()[0]
+            found = (weight > 1).nonzero()[0]
             ranks = weight[found].astype(np.int64) << 56 | numbers[found]
             best = np.sort(np.concatenate((best, ranks)))[-count:]
         best = best[best >> 56 >= (best[-1:] >> 56).sum() // 3]  # the rest only share a phrase
