@@ -40,3 +40,4 @@ class Dashboard:
 
     async def drain(self) -> None:
         """A lesson is one transaction, so a request may be cut off at any point."""
+        self.filter.close()
