@@ -1,5 +1,7 @@
 """Reporting on sites that are new, keep no journal, or have several daemons."""
 
+import time
+
 import pytest
 import yaml
 
@@ -37,6 +39,7 @@ def test_a_forward_after_the_journal_has_let_go_is_told_to_attach(site):
     site.start()
     site.send(mail.spam())
     site.stop()
+    time.sleep(1)  # the daemon expires entries when it starts, and then only every minute
     site.start()
     machine.eventually(lambda: site.json("history") == [])
     code, text = site.report(layouts.forward(mail.spam()))
