@@ -125,9 +125,9 @@ class Filter:
         return sorted((clue for clue in clues if clue.points), key=lambda clue: -abs(clue.points))
 
     def fields(self, result: Result) -> list[tuple[str, str]]:
-        answer, score = _ANSWERS[result.verdict], f"{result.score:.1f}"
+        answer, (score, required) = _ANSWERS[result.verdict], result.shown()
         status = (
-            f"{answer}, score={score} required={result.required:.1f} "
+            f"{answer}, score={score:.1f} required={required:.1f} "
             f"probability={result.probability:.3f} id={result.id}"
         )
         return [
@@ -137,8 +137,8 @@ class Filter:
                 "X-Spam-Status",
                 f'{status} reason="{result.reason}"' if result.reason else status,
             ),
-            ("X-Spam-Score", score),
-            ("X-Spam-Level", "*" * min(int(result.score), 50)),
+            ("X-Spam-Score", f"{score:.1f}"),
+            ("X-Spam-Level", "*" * min(int(score), 50)),
         ]
 
     def stamp(self, raw: bytes, result: Result) -> bytes:

@@ -33,3 +33,14 @@ class Result(NamedTuple):
     reason: str
     scored: bool  # false if the model is untrained or the message unreadable
     extract: Extract | None
+
+    def shown(self) -> tuple[float, float]:
+        """The score and the threshold, to one decimal.
+
+        Exim and Dovecot compare the two themselves, so neither rounding nor policy may set them
+        against the verdict.
+        """
+        score, required = round(self.score, 1), round(self.required, 1)
+        if self.verdict == "spam":
+            return max(score, required), required
+        return min(score, required - 0.1), required

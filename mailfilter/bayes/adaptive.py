@@ -20,14 +20,15 @@ _GROUPS = {
     Group.SENDER: (1.0, 1e9, 1e9),
     Group.HEADERS: (1.6, 1e9, 1e9),
     Group.FORM: (0.5, 1e9, 1e9),
+    Group.HIDDEN: (0.5, 0.0, 0.0),
     Group.SUBJECT: (1.3, 1e9, 1e9),
     Group.OPENING: (1.0, 38.0, 3.0),
     Group.REST: (1.0, 7.5, 0.0),
     Group.OPENING_RUNS: (1.0, 38.0, 3.0),
     Group.ENDING_RUNS: (0.7, 7.5, 0.0),
 }
-# Text past the opening must not water down the other groups just by being there.
-_ROWS = [(*_GROUPS[g], g not in (Group.REST, Group.ENDING_RUNS)) for g in Group]
+# Hidden text, and text past the opening, must not water down the other groups just by being there.
+_ROWS = [(*_GROUPS[g], g not in (Group.HIDDEN, Group.REST, Group.ENDING_RUNS)) for g in Group]
 _REST = int(Group.REST)
 
 
@@ -63,7 +64,7 @@ class Counts:
         keys = found.astype(np.intp)
         counts = self.table.take(keys >> GROUP_BITS, axis=0) + SMOOTHING
         ratios = np.log(counts[:, 1] / counts[:, 0])
-        groups = keys & (len(_ROWS) - 1)
+        groups = keys & ((1 << GROUP_BITS) - 1)
         sums = np.bincount(groups, ratios, len(_ROWS)).astype(float, copy=False).tolist()
         sizes = np.bincount(groups, None, len(_ROWS)).tolist()
         brevity = max(0.0, 1 - sizes[_REST] / LONG_TEXT)

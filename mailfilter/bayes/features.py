@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from mailfilter.bayes.letters import INVISIBLE, LETTER, WORD, letters
 from mailfilter.message import Extract
 
-VERSION = 2  # raise it when features change: stored lessons are then replayed
-SLOT_BITS, GROUP_BITS = 21, 3
+VERSION = 3  # raise it when features change: stored lessons are then replayed
+SLOT_BITS, GROUP_BITS = 21, 4
 SLOTS = 1 << SLOT_BITS
 
 # A slot of the count table, then a group in the low bits. Sorted, with each slot once.
@@ -24,31 +24,33 @@ class Group(IntEnum):
     SENDER = 0
     HEADERS = 1
     FORM = 2  # links, markup and MIME parts
-    SUBJECT = 3
-    OPENING = 4  # the words of the subject and of the text's first lines
-    REST = 5
-    OPENING_RUNS = 6  # runs of letters see word stems, punctuation and layout
-    ENDING_RUNS = 7
+    HIDDEN = 3
+    SUBJECT = 4
+    OPENING = 5  # the words of the subject and of the text's first lines
+    REST = 6
+    OPENING_RUNS = 7  # runs of letters see word stems, punctuation and layout
+    ENDING_RUNS = 8
 
 
 OPENING, ENDING, RUN = 300, 400, 4  # characters
 _TEXT = 12_000
 _FIELDS = (  # in the order in which they are joined, and how much of each is read
-    ("sender", 500),
-    ("headers", 8000),
-    ("parts", 1000),
-    ("links", 2000),
-    ("markup", 2000),
-    ("subject", 500),
-    ("subject", 500),
+    ("sender", 500, Group.SENDER),
+    ("headers", 8000, Group.HEADERS),
+    ("parts", 1000, Group.FORM),
+    ("links", 2000, Group.FORM),
+    ("markup", 2000, Group.FORM),
+    ("hidden", 1000, Group.HIDDEN),
+    ("subject", 500, Group.SUBJECT),
+    ("subject", 500, Group.OPENING),  # the text follows
 )
-_WORD_GROUPS = np.array([0, 1, 2, 2, 2, 3, 4, 5], np.uint32)  # of those, and the rest of the text
+_WORD_GROUPS = np.array([*(group for _, _, group in _FIELDS), Group.REST], np.uint32)
 _RUN_GROUPS = np.array([Group.OPENING_RUNS, Group.ENDING_RUNS], np.uint32)
 
 _BASE, _PAIR, _MIX = 0x9E3779B1, np.uint32(0x85EBCA6B), np.uint32(0xC2B2AE35)
 # A word has the same slot in the opening as in the rest, and another in each other group.
 _SALTS = np.minimum(_WORD_GROUPS, np.uint32(Group.OPENING)) * _PAIR
-_LONGEST = sum(limit + 1 for _, limit in _FIELDS) + _TEXT + 2
+_LONGEST = sum(limit + 1 for _, limit, _ in _FIELDS) + _TEXT + 2
 _POWERS = np.full(_LONGEST, _BASE, np.uint32).cumprod(dtype=np.uint32)
 _INVERSES = np.full(_LONGEST, pow(_BASE, -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
 
@@ -83,7 +85,7 @@ def spellings(extract: Extract) -> dict[int, tuple[str, str]]:
     """The field and the text behind each feature."""
     keys, text, borders, starts, ends, runs = _tokens(extract)
     text = "".join(c for c, code in zip(text, letters(text), strict=True) if code != INVISIBLE)[1:]
-    names = [name for name, _ in _FIELDS] + ["text"]
+    names = [name for name, _, _ in _FIELDS] + ["text"]
     fields = [names[n] for n in np.searchsorted(borders, starts, "right") - 1]
     words = [text[start:end].lower() for start, end in zip(starts, ends, strict=True)]
     found = list(zip(fields, words, strict=True))
@@ -96,7 +98,7 @@ def _tokens(extract: Extract) -> _Tokens:
     body = extract.text
     if len(body) > _TEXT:
         body = body[: _TEXT - ENDING] + body[-ENDING:]
-    fields = [getattr(extract, name)[:limit] for name, limit in _FIELDS]
+    fields = [getattr(extract, name)[:limit] for name, limit, _ in _FIELDS]
     text = " ".join(["", *fields, body, ""])
     codes = letters(text)
     borders = list(accumulate([len(field) + 1 for field in fields], initial=0))

@@ -1,12 +1,9 @@
 """Settings of the spamd and milter listeners."""
 
-from dataclasses import dataclass
-
-from mailfilter.config.schema import Duration, Endpoint, Network, setting
+from mailfilter.config.schema import Duration, Endpoint, Network, Section, setting
 
 
-@dataclass(frozen=True)
-class Spamd:
+class Spamd(Section):
     listen: Endpoint | None = setting("Where to answer SpamAssassin's spamd protocol.", None)
     allow: tuple[Network, ...] = setting(
         "Other hosts that may connect. Listening beyond loopback needs it.", ()
@@ -16,8 +13,7 @@ class Spamd:
     )
 
 
-@dataclass(frozen=True)
-class Milter:
+class Milter(Section):
     listen: Endpoint | None = setting("Where to answer the milter protocol.", None)
     allow: tuple[Network, ...] = setting(
         "Other hosts that may connect. Listening beyond loopback needs it.", ()

@@ -12,7 +12,7 @@ from mailfilter.model.model import Model
 from mailfilter.model.records import Entry, Example, Kind
 from mailfilter.store import ledger, lessons, presumptions
 
-REHEARSALS = 2  # of each class
+REHEARSALS = 3  # of each class
 
 
 class Draft:

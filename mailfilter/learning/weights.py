@@ -11,7 +11,7 @@ SURPRISE_PER_POINT = 0.34
 DULL = 1 / 64  # a smaller surprise adds nothing, which keeps the ledger and the table sparse
 
 SLIPS = 0.01  # the odds that a person's label is wrong
-LEAST_CREDENCE = 0.12  # enough to turn near copies, so a confident model still gives way
+LEAST_CREDENCE = 0.15  # enough to turn near copies, so a confident model still gives way
 SETTLED = 10  # lessons of each class, around which the model's opinion starts to count
 
 PRESUMED_WEIGHT = 0.2

@@ -177,7 +177,7 @@ def _links(text: str) -> list[str]:
 def _compact(text: str) -> str:
     if not text.isascii():
         text = _PADDING.sub(" ", text)
-    return tidy(text) if len(text) > MAX_TEXT // 2 else text.strip()
+    return tidy(text) if len(text) > MAX_TEXT // 4 else text.strip()
 
 
 def _fit(texts: list[str], room: int) -> str:

@@ -98,4 +98,4 @@ def _handicap(spam: int, ham: int) -> float:
 
     Fitted to what unseen ham scores after 2 to 100 ham lessons and 20 to 1,000 of spam.
     """
-    return max(0.0, 11 * math.log1p(spam / ham) / math.sqrt(ham) - 0.6)
+    return max(0.0, 12 * math.log1p(spam / ham) / math.sqrt(ham) - 0.6)

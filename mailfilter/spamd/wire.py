@@ -128,7 +128,7 @@ def envelope(request: Request, raw: bytes) -> Envelope:
 def scored(request: Request, result: Result, message: bytes) -> bytes:
     """The reply to a method that scores. `message` is for PROCESS and HEADERS to return."""
     is_spam = result.verdict == "spam"
-    score, required = _as_shown(result)
+    score, required = result.shown()
     words = ("No", "Yes") if request.method == "REPORT_IFSPAM" else ("False", "True")
     lines = [f"Spam: {words[is_spam]} ; {score:.1f} / {required:.1f}"]
     body = message
@@ -147,14 +147,6 @@ def scored(request: Request, result: Result, message: bytes) -> bytes:
 
 def success(lines: list[str], body: bytes = b"") -> bytes:
     return "\r\n".join(["SPAMD/1.1 0 EX_OK", *lines, "\r\n"]).encode() + body
-
-
-def _as_shown(result: Result) -> tuple[float, float]:
-    """Exim compares the two numbers itself, so neither rounding nor a list may contradict them."""
-    score, required = round(result.score, 1), round(result.required, 1)
-    if result.verdict == "spam":
-        return max(score, required), required
-    return min(score, required - 0.1), required
 
 
 def _symbols(result: Result) -> list[str]:

@@ -1,8 +1,10 @@
+import zlib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailfilter.bayes.features import GROUP_BITS, SLOTS, features, spellings
+from mailfilter.bayes.features import GROUP_BITS, SLOTS, VERSION, features, pack, spellings
 from mailfilter.message import Extract
 
 TEXT = "Claim your cash prize today, a special offer. " * 12
@@ -66,19 +68,8 @@ def test_a_word_counts_apart_in_each_field():
 
 def test_the_hashes_of_this_tokenizer_version_never_change():
     """Stored ledgers hold them. If this fails, raise features.VERSION and update it."""
-    assert of("prize", subject="win") == [
-        485838,
-        768998,
-        5485148,
-        6744556,
-        6948654,
-        7768060,
-        8558795,
-        10323958,
-        10694614,
-        11878230,
-        16156076,
-    ]
+    every_field = Extract(*[TEXT] * len(Extract._fields))
+    assert (VERSION, zlib.crc32(pack(features(every_field)))) == (3, 141879047)
 
 
 @given(st.builds(Extract, **dict.fromkeys(Extract._fields, st.text(st.characters()))))

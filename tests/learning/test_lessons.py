@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mailfilter.config.model import Model
-from mailfilter.message import identity
+from mailfilter.message import Extract, identity
 from tests.support import filters, mail
 from tests.support.filters import report, scores, train
 
@@ -154,3 +154,23 @@ def test_the_textbook_estimator_follows_the_same_lessons(filter):
     assert scores(filter) != before
     filter.forget([identity(filter.extract(mail.ham()))])
     assert scores(filter) == before
+
+
+@pytest.mark.parametrize(
+    ("verdict", "score", "shown"),
+    [("spam", 7.44, "7.4"), ("unsure", 4.96, "4.9"), ("spam", -3, "5.0"), ("ham", 12, "4.9")],
+)
+def test_the_score_in_the_headers_never_contradicts_the_verdict(verdict, score, shown):
+    filter = filters.in_memory()
+    fields = dict(filter.fields(filter.check(b"")._replace(verdict=verdict, score=score)))
+    assert f" score={shown} required=5.0 " in fields["X-Spam-Status"]
+    assert (fields["X-Spam-Score"], fields["X-Spam-Level"]) == (shown, "*" * int(shown[0]))
+
+
+def test_hidden_text_can_count_toward_spam_and_never_toward_ham(filter):
+    for label in "ham", "spam":
+        filter.learn([Extract(f"{n}", hidden=mail.WORDS[label]) for n in range(9)], label, "")
+    plain = filter.extract(mail.spam())
+    toward = {label: filter.judge(plain._replace(hidden=mail.WORDS[label])) for label in mail.WORDS}
+    assert toward["spam"].score > filter.judge(plain).score
+    assert toward["ham"].score == pytest.approx(filter.judge(plain).score, abs=0.2)
