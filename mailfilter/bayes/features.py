@@ -117,7 +117,7 @@ def _tokens(extract: Extract) -> _Tokens:
     sizes = firsts[1:] - firsts[:-1]
 
     # A polynomial hash of every span at once: a difference of running sums, shifted back.
-    sums = (codes * _POWERS[: len(codes)]).cumsum(dtype=np.uint32)
+    sums = np.add.accumulate(codes * _POWERS[: len(codes)], dtype=np.uint32)
     words = (sums.take(last) - sums.take(before)) * _INVERSES.take(before)
     words += _SALTS.repeat(sizes)
     words ^= words >> 15

@@ -55,7 +55,8 @@ state = Table(
 lessons = Table(
     "lessons",
     metadata,
-    Column("identity", Id, primary_key=True, autoincrement=False),
+    # Not an Id: rows are large and identities random, so SQLite does better to append them.
+    Column("identity", BigInteger, primary_key=True, autoincrement=False),
     Column("label", String(4), nullable=False),
     Column("who", Line, nullable=False),
     Column("taught_at", Time, nullable=False),
