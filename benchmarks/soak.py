@@ -13,6 +13,7 @@ from benchmarks.markdown import table
 from benchmarks.speed.clients import Smtp, smtp
 from benchmarks.speed.load import Load
 from benchmarks.speed.sink import sink
+from mailfilter.config.feedback import Journal
 from tests.support import mail
 from tests.support.crashes import kill_under_load, numbered
 from tests.support.daemon import WatchedSite
@@ -72,11 +73,17 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--messages", type=int, default=200_000)
     parser.add_argument("--reports", type=int, default=10_000)
+    parser.add_argument(
+        "--journal",
+        type=int,
+        default=Journal().max_messages,
+        help="journal.max_messages; its index in memory grows until it is reached",
+    )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
 
         def trained(name: str) -> WatchedSite:
-            site = WatchedSite(Path(folder, name))
+            site = WatchedSite(Path(folder, name), journal={"max_messages": args.journal})
             site.train()
             return site
 
