@@ -35,7 +35,11 @@ def test_init_offers_every_deployment_of_the_manual():
 def test_init_gives_the_config_and_the_mta_lines_of_the_manual(init, name):
     printed = init(name, "--domain", "example.org")
     page = f"docs/deployments/{name}.md"
-    languages = set(re.findall(r"^```(\S+)", (ROOT / page).read_text(), re.M)) - {"text", "yaml"}
+    languages = set(re.findall(r"^```(\S+)", (ROOT / page).read_text(), re.M)) - {
+        "text",
+        "yaml",
+        "sh",
+    }
     assert languages
     for language in languages:
         assert f"\n{docs.blocks(page, language)[0]}" in printed
@@ -53,6 +57,11 @@ def test_init_routes_reports_as_the_manual_does_for_the_sites_own_domain(init):
             docs.blocks("docs/feedback.md", language)[0].replace("example.org", "mail.test")
             in printed
         )
+
+
+@pytest.mark.parametrize(("name", "language"), [("exim", "exim"), ("dovecot", "main.cf")])
+def test_init_prints_the_route_for_secret_addresses(init, name, language):
+    assert docs.blocks(f"docs/deployments/{name}.md", language)[1] in init(name)
 
 
 def test_init_prints_the_shipped_sieve_rule(init):

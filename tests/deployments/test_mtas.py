@@ -28,6 +28,15 @@ def postfix(page, number=0):
     return Postfix(master=recipe(page, "master.cf", number))
 
 
+def exim(page):
+    return Exim(recipe(page, "exim"), port=10026, routers=recipe(page, "exim", 1))
+
+
+def opensmtpd(page):
+    submission = "listen on 127.0.0.1 port 587\n"
+    return OpenSMTPD(submission + recipe(page, "smtpd.conf"), 10026)
+
+
 def delivered(mta):
     if not isinstance(mta, OpenSMTPD):
         return [message.data for message in mta.mailbox.messages]
@@ -41,8 +50,8 @@ DEPLOYMENTS = {
     "content filter": ("postfix-content-filter", 1, postfix),
     "Postfix by PROXY": ("postfix-in-front", 1, postfix),
     "Postfix by XCLIENT": ("postfix-in-front", 2, lambda page: postfix(page, 1)),
-    "Exim": ("exim", 1, lambda page: Exim(recipe(page, "exim"), port=10026)),
-    "OpenSMTPD": ("opensmtpd", 1, lambda page: OpenSMTPD(recipe(page, "smtpd.conf"), 10026)),
+    "Exim": ("exim", 1, exim),
+    "OpenSMTPD": ("opensmtpd", 1, opensmtpd),
 }
 
 
@@ -74,6 +83,34 @@ def test_outsiders_mail_arrives_scored_and_is_never_relayed(deploy, name):
         for recipient in FOREIGN:
             with Dialog(25, OUTSIDER) as outsider:
                 assert outsider.begin(recipient).startswith(("454", "5")), recipient
+
+
+@pytest.mark.parametrize("name", ["Exim", "OpenSMTPD"])
+def test_a_secret_address_takes_reports_from_outside_and_from_the_mtas_own_users(deploy, name):
+    page, _, launcher = DEPLOYMENTS[name]
+    with launcher(page) as mta:
+        site = deploy(page)
+        address = site.run(*recipe(page, "sh").split()[1:]).stdout.split()[1]
+        for number, (port, source) in enumerate([(25, OUTSIDER), (587, "127.0.0.1")], 1):
+            report = mail.attached(mail.spam(3000 + len(name) * 10 + number), to=address)
+            with Dialog(port, source) as client:
+                assert client.submit(report, address).startswith("250"), mta.log()
+            eventually(lambda: len(delivered(mta)) == number)  # noqa: B023
+        assert all(b"Subject: Learned as spam" in raw for raw in delivered(mta))
+
+
+@pytest.mark.parametrize("name", ["Exim", "OpenSMTPD"])
+def test_an_address_that_only_looks_secret_does_not_loop(deploy, name):
+    page, _, launcher = DEPLOYMENTS[name]
+    with launcher(page) as mta:
+        deploy(page, feedback={"spam": "junk@example.org"})
+        with Dialog(25, OUTSIDER) as outsider:
+            reply = outsider.begin(f"spam+key-{'a' * 24}@example.org")
+            if name == "OpenSMTPD":  # it has no such user
+                assert reply.startswith("550")
+                return
+            assert outsider.say(mail.ham() + b".").startswith("250")
+        assert eventually(lambda: delivered(mta))[0].count(b"Received:") == 1
 
 
 def test_before_the_queue_the_sender_hears_of_spam_and_of_an_outage(deploy):

@@ -21,6 +21,7 @@ from tests.support.postfix import Postfix
 
 USER, SPAM = "user@example.org", "spam@example.org"
 PAGE = "docs/feedback.md"
+SUBMISSION = docs.blocks(PAGE, "master.cf")[0]
 SITE = """
 smtpd_sasl_type = dovecot
 smtpd_sasl_path = {socket}
@@ -62,21 +63,20 @@ def dovecot():
 
 
 @contextmanager
-def deployed(name, site, dovecot):
-    page = f"docs/deployments/{name}.md"
+def deployed(page, site, dovecot, main="", master="", **keys):
     site.configure(**yaml.safe_load(docs.blocks(PAGE, "yaml")[0]))
     site.configure(
         **yaml.safe_load(docs.blocks(page, "yaml")[0].replace("/etc/mailfilter", str(dovecot.home)))
     )
+    site.configure(**keys)
     reports, secrets = docs.blocks(PAGE, "main.cf")
-    main = (
+    common = (
         SITE.format(socket=dovecot.auth_socket, home=dovecot.home)
         + reports
         + secrets.strip()
         + ALIAS
     )
-    master = docs.blocks(page, "master.cf")[0] + docs.blocks(PAGE, "master.cf")[0]
-    with Postfix(main, master) as postfix:
+    with Postfix(common + main, master or SUBMISSION) as postfix:
         site.start()
         try:
             yield Host(site, postfix)
@@ -84,12 +84,17 @@ def deployed(name, site, dovecot):
             site.stop()
 
 
+def deployed_by_master_cf(name, site, dovecot):
+    page = f"docs/deployments/{name}.md"
+    return deployed(page, site, dovecot, master=docs.blocks(page, "master.cf")[0] + SUBMISSION)
+
+
 @pytest.fixture(
     scope="class", params=["postfix-proxy-filter", "postfix-content-filter", "postfix-in-front"]
 )
 def host(request, shared, dovecot):
     shared.keys = {"state_dir": str(shared.state)}
-    with deployed(request.param, shared, dovecot) as host:
+    with deployed_by_master_cf(request.param, shared, dovecot) as host:
         yield host
 
 
@@ -162,6 +167,35 @@ class TestEachDeployment:
         assert machine.eventually(lambda: host.site.label(missed)) == "spam"
 
 
+def test_ahead_of_dovecot_users_report_by_submission_and_by_secret(site, dovecot):
+    page = "docs/deployments/dovecot.md"
+    delivery, secrets = docs.blocks(page, "main.cf")
+    main = "mydestination =\nvirtual_mailbox_domains = example.org\n"
+    main += f"virtual_mailbox_maps = inline:{{ {USER}=yes }}\n" + delivery
+    main += docs.blocks(PAGE, "main.cf")[0].replace("transport_maps =", f"{secrets.strip()},")
+
+    def receipts():
+        return sum(b"Subject: Learned as spam" in raw for raw in dovecot.messages(USER))
+
+    with deployed(page, site, dovecot, main, next_hop=f"lmtp:unix:{dovecot.lmtp_socket}"):
+        send(mail.ham())
+        submit(layouts.forward(machine.eventually(lambda: dovecot.messages(USER))[0]))
+        address = site.run("secret", USER).stdout.split()[1]
+        send(mail.attached(mail.spam(), to=address), address)
+        machine.eventually(lambda: receipts() == 2)
+
+
+def test_beside_the_milter_submission_reports_once_it_has_its_own_milter_list(site, dovecot):
+    page = "docs/milter.md"
+    service, option = docs.blocks(page, "master.cf")[0].splitlines(keepends=True)
+    master = SUBMISSION.replace(service, service + option)
+    with deployed(page, site, dovecot, docs.blocks(page, "main.cf")[0], master) as host:
+        send(missed := mail.ham())
+        submit(layouts.forward(host.arrival(b"X-Spam: ", missed[-100:]).data))
+        host.arrival(b"Subject: Learned as spam")
+        assert "listen is null" in site.run("secret", USER).stderr
+
+
 def test_real_mail_is_sorted_and_a_forwarded_mistake_is_corrected(site, dovecot, tmp_path):
     """Set MAILFILTER_WHOLE_CORPUS to send every odd message rather than one in ten."""
     corpus = machine.corpus("spamassassin", tmp_path)
@@ -174,7 +208,7 @@ def test_real_mail_is_sorted_and_a_forwarded_mistake_is_corrected(site, dovecot,
     chosen = index[1 :: 2 if os.environ.get("MAILFILTER_WHOLE_CORPUS") else 20]
     messages = [re.sub(rb"\r?\n", b"\r\n", (corpus / path).read_bytes()) for _, path in chosen]
 
-    with deployed("postfix-proxy-filter", site, dovecot) as host:
+    with deployed_by_master_cf("postfix-proxy-filter", site, dovecot) as host:
         mailbox = host.postfix.mailbox.messages
 
         def passed(message):

@@ -26,6 +26,7 @@ tls_advertise_hosts =
 """
 DELIVERY = """
 begin routers
+{routers}
 everything:
   driver = manualroute
   route_list = * 127.0.0.1::{mailbox}
@@ -35,6 +36,7 @@ everything:
 begin transports
 mailbox:
   driver = smtp
+{transports}
 """
 
 
@@ -42,12 +44,12 @@ class Exim(Program):
     """`with Exim(main, data_acl) as exim:`, then see `exim.mailbox.messages`.
 
     `main` goes where Debian reads exim4.conf.localmacros, and `data_acl` into the DATA ACL.
-    `port` is one that Exim will listen on.
+    `routers` come before ours. `port` is one that Exim will listen on.
     """
 
-    def __init__(self, main="", data_acl="", port=25):
+    def __init__(self, main="", data_acl="", port=25, routers=""):
         machine.require(EXIM, "unshare")
-        self.main, self.data_acl, self.port = main, data_acl, port
+        self.main, self.data_acl, self.port, self.routers = main, data_acl, port, routers
 
     def start(self):
         self.mailbox = self.cleanup.enter_context(NextHop())
@@ -55,11 +57,14 @@ class Exim(Program):
         os.chown(self.home / "spool", UID, UID)
         (self.home / "data.acl").write_text(self.data_acl)
         stock = (UNPACKED / "etc/exim4/exim4.conf.template").read_text()
+        transports = stock.partition("\nbegin transports")[2].partition("\nbegin ")[0]
         config = self.home / "exim.conf"
         config.write_text(
             MACROS.format(home=self.home)
             + f"{self.main}\n"
             + stock.partition("\nbegin routers")[0].replace("/usr/sbin/exim4", str(EXIM))
-            + DELIVERY.format(mailbox=self.mailbox.port)
+            + DELIVERY.format(
+                mailbox=self.mailbox.port, routers=self.routers, transports=transports
+            )
         )
         self.launch_unpacked([EXIM, "-C", config, "-bdf"], self.port, {"Debian-exim": UID})

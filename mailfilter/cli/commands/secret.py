@@ -43,6 +43,8 @@ def run(args: Namespace) -> None:
             return
         if not (feedback.spam or feedback.ham):
             raise MailfilterError("set feedback.spam and feedback.ham in the config first")
+        if not filter.settings.listen:
+            common.warn("listen is null, and only the main listener takes these from other sites")
         with filter.store.writing() as db:
             extension = reporters.issue(db, who, time.time())
         for label, public in ("spam", feedback.spam), ("ham", feedback.ham):
