@@ -111,6 +111,14 @@ def test_explain_shows_points_that_add_up_to_the_score(trained):
     assert [field for field, *_ in rows].count("subject") == 3
 
 
+def test_explain_lists_each_word_once_and_sums_the_runs_of_letters(trained):
+    shown = trained.run("explain", "-", input=mail.spam().decode()).stdout
+    rows = re.findall(r"^(\w+) +-?\d+\.\d{4} +(.*)", shown, re.M)
+    assert len(set(rows)) == len(rows)
+    assert ["runs" in clue for field, clue in rows if field == "letters"] == [True]
+    assert re.search(r"^For spam: .*\btext \+\d", shown, re.M)
+
+
 def test_explain_keeps_mail_from_acting_on_the_terminal(trained):
     message = mail.message("=?utf-8?q?=1B]0;owned=07=C2=9B=E2=80=AE?=", "cash \x1b[2J prize")
     shown = trained.run("explain", "--top", 0, "-", input=message.decode()).stdout

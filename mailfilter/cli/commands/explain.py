@@ -1,7 +1,8 @@
 """Show the words behind a verdict, by field, with points that add up to the score.
 
 Give a saved message, or the id from its X-Spam-Status header, which is looked up in the
-journal. The points are those of the model as it is now.
+journal. The points are those of the model as it is now; positive ones lean to spam. A clue is
+a word or a pair of words. The model also reads runs of four letters, which are shown as one sum.
 
   mailfilter explain 5f0c2a9be41d7788
 """
@@ -11,6 +12,8 @@ from __future__ import annotations
 import os
 import re
 from argparse import ArgumentParser, Namespace
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mailfilter.cli import common
@@ -24,15 +27,18 @@ if TYPE_CHECKING:
     from mailfilter.store.journal_queries import Entry
     from mailfilter.verdict import Result
 
+RUNS = "letters"  # the field whose clues mean little to a person
+Fields = dict[str, list[tuple[str, float]]]
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("message", metavar="FILE|ID", help="a message, - for stdin, or an id")
     parser.add_argument(
         "--top",
         type=common.count,
-        default=8,
+        default=5,
         metavar="N",
-        help="the clues listed for each field; the rest are summed (default: 8; 0 lists all)",
+        help="the clues listed for each field; the rest are summed (default: 5; 0 lists all)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object, with all clues")
 
@@ -85,26 +91,47 @@ def _report(
     lines["Verdict"] = f"{result.verdict}, score {result.score:.2f}, spam from {result.required:g}"
     if result.reason:
         lines["Reason"] = result.reason
+    fields = _by_field(clues)
+    lines |= _in_short(fields)
     for name, text in lines.items():
-        print(f"{name + ':':9}{common.safe(text[:200])}")
+        print(f"{name + ':':10}{common.safe(text[:200])}")
     if clues:
         print()
-        common.table(
-            ("field", "points", "clue"), [*_rows(clues, args.top), ("score", result.score, "")], 4
-        )
+        rows = [*_rows(fields, args.top), ("score", result.score, "")]
+        common.table(("field", "points", "clue"), rows, 4)
 
 
-def _rows(clues: list[Clue], top: int) -> list[tuple[str, float, str]]:
-    fields: dict[str, list[Clue]] = {}
+def _by_field(clues: list[Clue]) -> Fields:
+    """Each text once in its field. Fields and texts are in order of strength."""
+    points: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for clue in clues:
-        fields.setdefault(clue.field, []).append(clue)
-    rows = []
-    for field, own in sorted(fields.items(), key=lambda item: -abs(_sum(item[1]))):
-        rows += [(field, clue.points, clue.text[:60]) for clue in own[: top or None]]
-        if rest := top and own[top:]:
-            rows.append((field, _sum(rest), f"({len(rest)} more)"))
-    return rows
+        points[clue.field][clue.text] += clue.points
+    return {
+        field: sorted(points[field].items(), key=lambda clue: -abs(clue[1]))
+        for field in sorted(points, key=lambda field: -abs(sum(points[field].values())))
+    }
 
 
-def _sum(clues: list[Clue]) -> float:
-    return sum(clue.points for clue in clues)
+def _in_short(fields: Fields) -> dict[str, str]:
+    """The fields that pull each way."""
+    totals = {field: _sum(clues) for field, clues in fields.items()}
+    sides = {
+        name: ", ".join(f"{field} {net:+.1f}" for field, net in totals.items() if net * sign > 0.05)
+        for name, sign in (("For spam", 1), ("For ham", -1))
+    }
+    return {name: text for name, text in sides.items() if text}
+
+
+def _rows(fields: Fields, top: int) -> Iterator[tuple[str, float, str]]:
+    for field, clues in fields.items():
+        if field == RUNS and top:
+            yield field, _sum(clues), f"({len(clues)} runs: word stems, punctuation and layout)"
+            continue
+        for text, points in clues[: top or None]:
+            yield field, points, f'"{text}"' if field == RUNS else text[:60]
+        if rest := top and clues[top:]:
+            yield field, _sum(rest), f"({len(rest)} more)"
+
+
+def _sum(clues: list[tuple[str, float]]) -> float:
+    return sum(points for _, points in clues)

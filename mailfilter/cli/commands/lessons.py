@@ -1,8 +1,10 @@
 """List who taught what and when, or undo lessons.
 
-mailfilter lessons --who ann@example.org
-mailfilter lessons --undo 0c9e4d7a51b2f386
-mailfilter lessons --undo --who ann@example.org --since 2027-01-31
+The ids are those of lessons, as in receipts; `history` and X-Spam-Status name deliveries.
+
+  mailfilter lessons --who ann@example.org
+  mailfilter lessons --undo 0c9e4d7a51b2f386
+  mailfilter lessons --undo --who ann@example.org --since 2027-01-31
 """
 
 from __future__ import annotations
