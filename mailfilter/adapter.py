@@ -1,15 +1,14 @@
-"""What the spamd and milter listeners share: who may connect, limits, and shutdown."""
+"""What all mail listeners share, and on top of that, what spamd and the milter do."""
 
 import asyncio
 import logging
 import socket
 from collections.abc import Coroutine
-from functools import lru_cache
 from math import inf
 from typing import TYPE_CHECKING, Any, cast
 
 from mailfilter.config import Endpoint
-from mailfilter.config.schema import LOOPBACK, within
+from mailfilter.config.schema import is_trusted
 from mailfilter.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from mailfilter.service import Service
 
 DRAIN_SECONDS = 60
+DRAIN_POLL_SECONDS = 0.02
 SWEEP_SECONDS = 0.5
 SMALL = 64 * 1024  # bytes that a connection may hold, however much the others do
 
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 def guard_peers(section: str, allowed: tuple[str, ...], address: Any) -> None:
     """Refuse to listen beyond this host unless the peers are named."""
-    if isinstance(address, tuple) and not allowed and not _admits(address[0], ()):
+    if isinstance(address, tuple) and not allowed and not is_trusted(address[0]):
         raise ConfigError(
             f"{section}.listen: {Endpoint(*address[:2])} can be reached from other hosts, and the "
             f"protocol has no login. List the hosts that may connect in {section}.allow, "
@@ -33,31 +33,55 @@ def guard_peers(section: str, allowed: tuple[str, ...], address: Any) -> None:
         )
 
 
-@lru_cache(1024)
-def _admits(host: str, allowed: tuple[str, ...]) -> bool:
-    return within(host, LOOPBACK + allowed)
-
-
-class Adapter:
-    name: str  # of its section in the settings
+class Server:
+    """Accepts connections on the daemon's sockets, until it is drained."""
 
     def __init__(self, service: "Service", desk: "Desk") -> None:
         self.service = service
         self.desk = desk
         self.loop = asyncio.get_running_loop()
-        self.connections: set[Connection] = set()
-        self.tasks: set[asyncio.Task[None]] = set()
-        self.held = 0  # bytes, by all connections
         self.draining = False
         self._servers: list[asyncio.Server] = []
 
-    def accept(self) -> "Connection":
+    def accept(self) -> asyncio.BaseProtocol:
+        raise NotImplementedError
+
+    def wind_down(self) -> None:
+        """Start closing the connections that have no message in flight."""
+        raise NotImplementedError
+
+    def is_drained(self) -> bool:
         raise NotImplementedError
 
     async def start(self, sockets: list[socket.socket]) -> None:
         for sock in sockets:
             server = await self.loop.create_server(self.accept, sock=sock, backlog=socket.SOMAXCONN)
             self._servers.append(server)
+
+    async def drain(self) -> None:
+        """Accept no more, and finish the messages in flight."""
+        self.draining = True
+        for server in self._servers:
+            server.close()
+        self.wind_down()
+        deadline = self.loop.time() + DRAIN_SECONDS
+        while not self.is_drained() and self.loop.time() < deadline:
+            await asyncio.sleep(DRAIN_POLL_SECONDS)
+
+
+class Adapter(Server):
+    """The server of a protocol that has no login: who may connect, and how much they may hold."""
+
+    name: str  # of its section in the settings
+
+    def __init__(self, service: "Service", desk: "Desk") -> None:
+        super().__init__(service, desk)
+        self.connections: set[Connection] = set()
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.held = 0  # bytes, by all connections
+
+    async def start(self, sockets: list[socket.socket]) -> None:
+        await super().start(sockets)
         self._sweep()
 
     def reload(self) -> None:
@@ -66,20 +90,25 @@ class Adapter:
                 connection.transport.abort()
 
     async def drain(self) -> None:
-        """Accept no more, and finish the messages in flight."""
-        self.draining = True
-        for server in self._servers:
-            server.close()
-        deadline = self.loop.time() + DRAIN_SECONDS
-        while (self.connections or self.tasks) and self.loop.time() < deadline:
-            await asyncio.sleep(0.02)
-            for connection in list(self.connections):
-                if connection.is_idle():
-                    connection.transport.close()
+        await super().drain()
         self._sweeper.cancel()
 
+    def wind_down(self) -> None:
+        """Close each connection as it falls idle, after a moment for requests under way."""
+        if not self.is_drained():
+            self.loop.call_later(DRAIN_POLL_SECONDS, self._close_idle)
+
+    def is_drained(self) -> bool:
+        return not (self.connections or self.tasks)
+
+    def _close_idle(self) -> None:
+        for connection in list(self.connections):
+            if connection.is_idle():
+                connection.transport.close()
+        self.wind_down()
+
     def admits(self, peer: str) -> bool:
-        return not peer or _admits(peer, getattr(self.service.settings, self.name).allow)
+        return not peer or is_trusted(peer, getattr(self.service.settings, self.name).allow)
 
     def _sweep(self) -> None:
         """One timer for all costs less than one for each connection."""

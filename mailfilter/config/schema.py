@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import MISSING, FrozenInstanceError, dataclass, field, fields
-from functools import cache
+from functools import cache, lru_cache
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any, Literal, NamedTuple, NewType, dataclass_transform
 
@@ -105,3 +105,9 @@ def within(address: str, networks: Iterable[str]) -> bool:
     if isinstance(ip, IPv6Address) and ip.ipv4_mapped:
         ip = ip.ipv4_mapped
     return any(ip in _network(network) for network in networks)
+
+
+@lru_cache(maxsize=1024)
+def is_trusted(address: str, networks: tuple[str, ...] = ()) -> bool:
+    """Whether an IP address is on loopback, or in one of the networks."""
+    return within(address, LOOPBACK + networks)

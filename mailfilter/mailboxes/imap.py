@@ -15,7 +15,7 @@ from netrc import NetrcParseError, netrc
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from mailfilter.config.schema import LOOPBACK, within
+from mailfilter.config.schema import is_trusted
 from mailfilter.errors import MailfilterError
 from mailfilter.mailboxes.items import MAX_MESSAGE, TOO_LARGE, Item, Unreadable
 from mailfilter.message import printable
@@ -86,7 +86,7 @@ def _connect(host: str, port: int | None, tls: bool) -> imaplib.IMAP4:
     imap = imaplib.IMAP4(host, port or 143, TIMEOUT_SECONDS)
     if "STARTTLS" in imap.capabilities:
         imap.starttls(context)
-    elif not within(imap.socket().getpeername()[0], LOOPBACK):
+    elif not is_trusted(imap.socket().getpeername()[0]):
         imap.shutdown()
         raise MailfilterError("the server offers no STARTTLS; no password was sent. Try imaps://")
     return imap

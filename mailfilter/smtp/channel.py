@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from aiosmtpd.proxy_protocol import get_proxy
 from aiosmtpd.smtp import SMTP, TLSSetupException
 
+from mailfilter.config.schema import is_trusted
 from mailfilter.smtp import peers
 from mailfilter.smtp.listener import Listener
 from mailfilter.smtp.stuffing import END_OF_DATA, unstuffed
@@ -125,7 +126,7 @@ class Channel(SMTP):
         if self.expects_proxy_header() and not await self._read_proxy_header():
             logger.warning("load balancer %s sent no PROXY header for TCP", self.client.address)
             return self.say(Reply.of(421, "4.7.0 Expected a PROXY header"))
-        self.trusted = peers.is_trusted(self.client.address, self.service.settings.relay.trusted)
+        self.trusted = is_trusted(self.client.address, self.service.settings.relay.trusted)
         if not self.trusted:
             self._holder = peers.holder(self.client.address)
             self.listener.outsiders[self._holder] += 1

@@ -9,6 +9,7 @@ from typing import Any
 
 from mailfilter.config import Endpoint, Settings
 from mailfilter.config.policy import canonical
+from mailfilter.config.schema import is_trusted
 from mailfilter.errors import ConfigError
 from mailfilter.smtp import peers, tls
 
@@ -84,7 +85,7 @@ def _same_file(one: str, other: str) -> bool:
 
 def _reaches(target: str, listener: str) -> bool:
     if ip_address(target).is_unspecified:  # connecting there reaches loopback
-        return peers.is_trusted(listener) or ip_address(listener).is_unspecified
+        return is_trusted(listener) or ip_address(listener).is_unspecified
     if not ip_address(listener).is_unspecified:
         return target == listener
     try:  # only an address of this host can be bound
@@ -99,7 +100,7 @@ def _is_public(address: Any) -> bool:
     if not isinstance(address, tuple):
         return False
     found = _resolve(address[0])
-    return not found or not all(map(peers.is_trusted, found))
+    return not found or not all(map(is_trusted, found))
 
 
 def _resolve(host: str) -> set[str]:

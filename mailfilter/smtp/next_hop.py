@@ -5,6 +5,7 @@ import ssl
 from functools import cached_property
 
 from mailfilter.config import Settings
+from mailfilter.config.schema import is_trusted
 from mailfilter.smtp import peers, tls
 from mailfilter.smtp.client import Connection, NextHopError
 from mailfilter.smtp.maildir import MaildirDelivery
@@ -131,7 +132,7 @@ class NextHop:
     def _needs_tls(self, connection: Connection) -> bool:
         if self.settings.tls.next_hop == "remote":
             address, _ = peers.host_and_port(connection.transport.get_extra_info("peername"))
-            return not peers.is_trusted(address)
+            return not is_trusted(address)
         return self.settings.tls.next_hop == "always"
 
     @cached_property

@@ -7,8 +7,6 @@ from functools import lru_cache
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any, NamedTuple
 
-from mailfilter.config.schema import LOOPBACK, within
-
 XFORWARD_ATTRIBUTES = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 
 
@@ -26,11 +24,6 @@ def host_and_port(name: Any) -> tuple[str, int]:
         return "127.0.0.1", 0
     host = name[0].partition("%")[0]
     return (str(IPv6Address(host).ipv4_mapped or host) if ":" in host else host), name[1]
-
-
-@lru_cache(maxsize=1024)
-def is_trusted(address: str, networks: tuple[str, ...] = ()) -> bool:
-    return within(address, LOOPBACK + networks)
 
 
 def holder(address: str) -> str:
