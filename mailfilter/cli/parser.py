@@ -58,7 +58,12 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     while rest and rest[0].startswith(("-c", "--config")):
         rest = rest[2 if rest[0] in ("-c", "--config") else 1 :]
     if rest and rest[0] in names:
-        return build(rest[:1]).parse_args(arguments)
+        try:
+            return build(rest[:1]).parse_args(arguments)
+        except SystemExit as stop:
+            if stop.code and rest[0] == "filter":  # any other code could bounce the message
+                raise SystemExit(os.EX_TEMPFAIL) from None
+            raise
 
     from difflib import get_close_matches
 

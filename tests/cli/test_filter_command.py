@@ -41,6 +41,11 @@ def test_on_a_fault_the_message_comes_out_unchanged_with_exit_code_75(site, faul
     assert done.stderr.startswith(b"mailfilter: ")
 
 
+@pytest.mark.parametrize("mistake", ["--bogus", "message.eml", "--config"])
+def test_a_mistake_in_the_arguments_gives_exit_code_75(site, mistake):
+    assert site.run("filter", mistake, input=HAM, text=False, check=False).returncode == 75
+
+
 def test_output_that_cannot_be_written_gives_exit_code_75(trained):
     with open("/dev/full", "wb") as full:
         assert subprocess.run(trained.command("filter"), input=HAM, stdout=full).returncode == 75
