@@ -126,6 +126,13 @@ def test_explain_keeps_mail_from_acting_on_the_terminal(trained):
     assert shown.replace("\n", "").isprintable()
 
 
+def test_explain_takes_the_id_of_a_lesson(trained):
+    lesson = json.loads(trained.run("lessons", "--json", "--label", "spam").stdout)[0]
+    shown = trained.run("explain", lesson["identity"]).stdout
+    assert re.search(rf"^Subject: +{re.escape(lesson['subject'])}\nVerdict: +spam", shown, re.M)
+    assert "among the lessons" in trained.run("explain", "f" * 16, check=False).stderr
+
+
 def test_explain_finds_the_id_of_a_header_in_the_journal(trained):
     trained.start()
     trained.send(mail.spam())

@@ -1,8 +1,8 @@
 """Show the words behind a verdict, by field, with points that add up to the score.
 
-Give a saved message, or the id from its X-Spam-Status header, which is looked up in the
-journal. The points are those of the model as it is now; positive ones lean to spam. A clue is
-a word or a pair of words. The model also reads runs of four letters, which are shown as one sum.
+Give a saved message, the id from its X-Spam-Status header, or the id of a lesson. The
+points are those of the model as it is now; positive ones lean to spam. A clue is a word
+or a pair of words. The model also reads runs of four letters, shown here as one sum.
 
   mailfilter explain 5f0c2a9be41d7788
 """
@@ -52,22 +52,26 @@ def run(args: Namespace) -> int:
     with common.open_filter(args) as mailfilter:
         if by_id:
             entry, extract = _look_up(mailfilter, by_id[1])
-            envelope = Envelope(entry.client, entry.sender, entry.recipients)
-            _report(args, mailfilter, entry.id, mailfilter.judge(extract, envelope), entry)
+            envelope = (
+                Envelope(entry.client, entry.sender, entry.recipients) if entry else Envelope()
+            )
+            _report(args, mailfilter, by_id[1], mailfilter.judge(extract, envelope), entry)
         else:
             for source, result in batch.map(mailfilter.check, [args.message]):
                 _report(args, mailfilter, source, result, None)
     return batch.status
 
 
-def _look_up(mailfilter: Filter, id: str) -> tuple[Entry, Extract]:
+def _look_up(mailfilter: Filter, id: str) -> tuple[Entry | None, Extract]:
     from mailfilter.store.journal_queries import Queries
 
     if found := Queries(mailfilter.store).get(id):
         return found
+    if id < "4" and (lesson := mailfilter.store.lesson(int(id, 16))):  # these have 62 bits
+        return None, lesson
     raise MailfilterError(
-        f"no message with the id {id} is in the journal, which holds only recent mail that passed "
-        "the daemon; save the message and give its file"
+        f"no message with the id {id} is among the lessons or in the journal, which holds only "
+        "recent mail that passed the daemon; save the message and give its file"
     )
 
 
