@@ -11,3 +11,7 @@ class ConfigError(MailfilterError):
 
 class StoreError(MailfilterError):
     """The database is locked, full, damaged or out of reach. Nothing was changed."""
+
+
+class AllowanceError(MailfilterError):
+    """A reporter has had their say for today. Nothing was changed."""

@@ -1,5 +1,6 @@
 """Check, learn, forget: the one door for every front end."""
 
+import math
 import os
 import time
 from collections import Counter
@@ -91,7 +92,10 @@ class Filter:
             return self.unscored(f"not scored: {type(error).__name__}", envelope)
 
     def judge(self, extract: Extract, envelope: Envelope = _NOBODY, raw: bytes = b"") -> Result:
-        return self._result(self._scorer.score(extract), self.untrained, raw, extract, envelope)
+        score = self._scorer.score(extract)
+        if not math.isfinite(score):
+            return self._result(0.0, "not scored: the model is damaged", raw, extract, envelope)
+        return self._result(score, self.untrained, raw, extract, envelope)
 
     def unscored(self, reason: str, envelope: Envelope = _NOBODY) -> Result:
         return self._result(0.0, reason, b"", None, envelope)

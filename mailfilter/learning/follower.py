@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from mailfilter.bayes import features
 from mailfilter.bayes.textbook import Textbook
 from mailfilter.config.textbook import Textbook as TextbookSettings
+from mailfilter.errors import StoreError
 from mailfilter.model.model import Model
 from mailfilter.model.records import BY_A_PERSON, Position
 from mailfilter.model.scorer import Scorer
@@ -22,6 +23,9 @@ class Follower:
         self.store, self.scorer, self.snapshot = store, scorer, snapshot
         self._published = Position()
         self._textbook_at: tuple[TextbookSettings | None, Position] = None, Position()
+        if snapshot and snapshot.is_damaged():
+            snapshot.discard()
+            scorer.model = Model()
 
     def refresh(self) -> ledger.State:
         with self.store.reading() as db:
@@ -33,6 +37,8 @@ class Follower:
         return state
 
     def catch_up(self, db: Connection, state: ledger.State) -> None:
+        if state.tokenizer > features.VERSION:
+            raise StoreError("a newer mailfilter has rebuilt the model; upgrade this one too")
         model = self.scorer.model
         if model.position == state.position:
             return
@@ -53,23 +59,27 @@ class Follower:
         return None
 
     def _publish(self, snapshot: Snapshot) -> None:
-        try:
-            # The state is read under the lock, so the snapshot never goes back in time.
-            with snapshot.locked(), self.store.reading() as db:
-                state, saved = ledger.read_state(db), snapshot.position()
-                self.catch_up(db, state)
-                current = saved == state.position or (
-                    saved is not None
-                    and state.continues(saved)
-                    and snapshot.extend(ledger.since(db, saved.sequence), state.sequence)
-                )
-                if not current and state.tokenizer == features.VERSION:
-                    snapshot.save(self.scorer.model)
-        except OSError as error:
-            log.warning("cannot write %s: %s", snapshot.path, error.strerror)
-            with suppress(OSError):
-                snapshot.path.unlink()  # a stale one would give wrong scores
+        with self.store.reading() as db:
+            try:
+                # The state is read under the lock, so the snapshot never goes back in time.
+                with snapshot.locked():
+                    self._write(snapshot, db, ledger.read_state(db))
+            except OSError as error:
+                log.warning("cannot write %s: %s", snapshot.path, error.strerror)
+                snapshot.discard()  # a stale one would give wrong scores
         self._published = self.scorer.model.position
+
+    def _write(self, snapshot: Snapshot, db: Connection, state: ledger.State) -> None:
+        self.catch_up(db, state)
+        saved = snapshot.position()
+        if saved == state.position or state.tokenizer != features.VERSION:
+            return
+        if not (
+            saved
+            and state.continues(saved)
+            and snapshot.extend(ledger.since(db, saved.sequence), state.sequence)
+        ):
+            snapshot.save(self.scorer.model)
 
     def _follow_with_textbook(self, db: Connection, state: ledger.State) -> None:
         settings, textbook = self.scorer.settings, self.scorer.textbook

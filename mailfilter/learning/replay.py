@@ -59,24 +59,26 @@ def replay(follower: Follower, spool: Spool, progress: Progress | None) -> None:
             model.counts.add(found, example.spam, weight)
         if kind != Kind.REHEARSED:
             model.tally(kind, example.spam, 1)
-            kinds[example] = kind
-        weights[example] = weights.get(example, 0) + weight
+            kinds[example], weights[example] = kind, 0
+        weights[example] += weight
         return weight
 
     with follower.store.reading() as db:
         examples = _gather(db, spool, progress)
-    for example, kind in examples.items():
-        teach(example, kind)
-    # Lessons that were no surprise the first time seldom become one.
-    hard = [example for example, kind in kinds.items() if kind == Kind.TAUGHT and weights[example]]
+    for example in sorted(examples, key=lambda example: examples[example] == Kind.PRESUMED):
+        teach(example, examples[example])
+    # Lessons that were no surprise seldom become one, unless unreported mail has come between.
+    believed = (example for example, kind in kinds.items() if kind == Kind.TAUGHT)
+    hard = [example for example in believed if weights[example] or model.presumed]
     for _ in range(EXTRA_PASSES):
         hard = [example for example in hard if teach(example, Kind.REHEARSED)]
 
     with follower.store.writing() as db:
         stale = ledger.lock(db).tokenizer != features.VERSION
-        examples = _gather(db, spool, None)
-        for example in sorted(examples.keys() - kinds.keys()):
-            teach(example, examples[example])
+        earlier, examples = examples, _gather(db, spool, None)
+        for example, kind in examples.items():
+            if earlier.get(example) != kind:
+                teach(example, kind)
 
         def entries() -> Iterator[Entry]:
             for example in examples:
@@ -87,7 +89,7 @@ def replay(follower: Follower, spool: Spool, progress: Progress | None) -> None:
         presumptions.discard(db, every=stale)
         model = Model()
         model.apply(entries())
-        model.position = ledger.append(db, ledger.restart(db), entries())
+        model.position = ledger.append(db, ledger.restart(db, features.VERSION), entries())
     follower.scorer.model = model
 
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from mailfilter.bayes import features
 from mailfilter.bayes.adaptive import UNIT
 from mailfilter.config.schema import DAY
-from mailfilter.errors import StoreError
+from mailfilter.errors import AllowanceError, StoreError
 from mailfilter.learning import unreported
 from mailfilter.learning.draft import Draft, drafting
 from mailfilter.learning.follower import Follower
@@ -34,31 +34,16 @@ _BATCH = 500
 class Teacher:
     def __init__(self, follower: Follower, scratch: Path | None) -> None:
         self._follower, self._scratch = follower, scratch
-        self._last_maintained = Position()
+        self._last_maintained, self._replay_was_due = Position(), False
 
     def refresh(self) -> None:
-        if self._follower.refresh().tokenizer != features.VERSION:
+        if self._follower.refresh().tokenizer < features.VERSION:
             self.rebuild()
 
     def learn(self, new: Sequence[Lesson], rationed: bool) -> list[Change]:
-        limit = UNIT * self._follower.scorer.settings.reporter_weight
-        changes: list[Change] = []
+        limit = UNIT * self._follower.scorer.settings.reporter_weight if rationed else None
         with self._drafting() as draft:
-            for lesson in new:
-                known = lessons.labels(draft.db, [lesson.identity])
-                changes.append(_change(known, lesson))
-                if changes[-1] == "unchanged":
-                    continue
-                draft.undo(lesson.identity)
-                since = lesson.taught_at - DAY
-                counted = not rationed or ledger.weight_taught(draft.db, lesson.who, since) < limit
-                example = Example(lesson.identity, lesson.label == "spam", counted)
-                found = features.unpack(lesson.features)
-                draft.add([draft.weighed(example, found, Kind.TAUGHT, lesson.identity)])
-                if counted:
-                    draft.rehearse(lesson.identity)
-                lessons.add(draft.db, [lesson], counted)
-        return changes
+            return [_learn(draft, lesson, limit) for lesson in new]
 
     def train(self, new: Iterable[Lesson], progress: Progress | None) -> Counter[Change]:
         """A few lessons are learned as they come; more are stored, and all are replayed."""
@@ -103,7 +88,7 @@ class Teacher:
                 unreported.presume(draft, extracts, limits, now)
 
     def maintain(self, now: float) -> None:
-        """Do a bounded share of the expiry that is due."""
+        """Do a bounded share of the expiry that is due. Call it every few minutes."""
         settings = self._follower.scorer.settings
         keep = settings.unreported.keep if settings.unreported.enabled else -DAY
         with self._drafting() as draft:
@@ -114,7 +99,10 @@ class Teacher:
             # Every reader that is running has long passed the point of the last call.
             if self._last_maintained.generation == draft.position.generation:
                 ledger.drop_retractions(draft.db, self._last_maintained.sequence)
-        self._last_maintained = draft.position
+            due = ledger.read_state(draft.db).replay_due
+        if due and self._replay_was_due:  # whoever stored those lessons has probably given up
+            self.rebuild()
+        self._last_maintained, self._replay_was_due = draft.position, due
 
     def _few(self) -> int:
         """How many lessons of one class can be added as they come without tilting the model."""
@@ -137,7 +125,7 @@ class Teacher:
                     )
                     spool[lesson.identity] = lesson.features
             if fresh:
-                lessons.add(draft.db, sorted(fresh.values()), counted=True)
+                lessons.add(draft.db, sorted(fresh.values()))
                 ledger.ask_for_replay(draft.db)
         return changes
 
@@ -158,6 +146,28 @@ class Teacher:
                 yield Spool(file)
         except OSError as error:
             raise StoreError(f"cannot write in {self._scratch}: {error.strerror}") from error
+
+
+def _learn(draft: Draft, lesson: Lesson, limit: float | None) -> Change:
+    db, identity, spam = draft.db, lesson.identity, lesson.label == "spam"
+    # The model is asked, not the table: an interrupted bulk run leaves lessons not yet learned.
+    taught = draft.model.taught_as_spam(identity)
+    if taught == spam:
+        return "unchanged"
+    counted, overturns = True, False
+    if limit is not None:
+        counted = lessons.spent(db, lesson.who, lesson.taught_at - DAY) < limit
+        overturns = taught is not None and lessons.is_anothers(db, identity, lesson.who)
+    if overturns and not counted:
+        raise AllowanceError(f"{lesson.who} has changed the model enough for one day")
+    draft.undo(identity)
+    found = features.unpack(lesson.features)
+    entry = draft.weighed(Example(identity, spam, counted), found, Kind.TAUGHT, identity)
+    draft.add([entry])
+    if counted:
+        draft.rehearse(identity)
+    lessons.add(db, [lesson], counted, 0 if limit is None else entry.weight + UNIT * overturns)
+    return "learned" if taught is None else "relabelled"
 
 
 def _change(known: dict[int, Label], lesson: Lesson) -> Change:

@@ -35,8 +35,9 @@ def presume(draft: Draft, extracts: Sequence[Extract], limits: Unreported, now: 
 
 
 def _source(extract: Extract, unknown: int) -> int:
-    """A hash of the author's domain, since local parts cost a sender nothing."""
+    """A hash of the end of the author's domain, since all before that costs a sender nothing."""
     domains = re.findall(r"@([\w.-]+)", extract.sender.lower())
     if not domains:
         return unknown
-    return int.from_bytes(blake2b(domains[-1].encode(), digest_size=7).digest())
+    site = ".".join(domains[-1].strip(".").split(".")[-2:])
+    return int.from_bytes(blake2b(site.encode(), digest_size=7).digest())

@@ -16,6 +16,9 @@ SETTLED = 10  # lessons of each class, around which the model's opinion starts t
 
 PRESUMED_WEIGHT = 0.2
 PRESUMED_SLIPS = 3.0  # an unreported message that looks like spam probably is
+# Once there is enough ham to tell, unreported mail counts only between these scores. Above, copies
+# of a spam could talk it down; below, they would dig it in against a later report.
+ENOUGH_HAM, PRESUMED_FROM, PRESUMED_TO = 100, -7.5, 2.0
 
 
 def weigh(model: Model, example: Example, found: Features, kind: Kind) -> tuple[Kind, int]:
@@ -29,8 +32,9 @@ def weigh(model: Model, example: Example, found: Features, kind: Kind) -> tuple[
     if surprise < DULL:
         share = 0.0
     elif kind == Kind.PRESUMED:
-        slips = PRESUMED_SLIPS * _settled(model.ham + model.presumed)
-        share = PRESUMED_WEIGHT * _credence(1 - surprise, slips)
+        ham = model.ham + model.presumed
+        usable = ham < ENOUGH_HAM or PRESUMED_FROM < score < PRESUMED_TO
+        share = usable * PRESUMED_WEIGHT * _credence(1 - surprise, PRESUMED_SLIPS * _settled(ham))
     elif kind == Kind.TAUGHT:
         slips = SLIPS * _settled(min(model.ham, model.spam))
         share = max(LEAST_CREDENCE, _credence(probability(agreement), slips))

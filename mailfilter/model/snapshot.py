@@ -9,7 +9,7 @@ import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,8 +22,8 @@ from mailfilter.model.records import Entry, Position
 
 LONGEST_TAIL = 512 * 1024  # every start adds it up
 
-_MAGIC = b"mailfilter-1-%03d" % features.VERSION
-_HEAD = struct.Struct("<16s5q8x")  # magic, generation, sequence, ham, spam, presumed
+_MAGIC = b"mailfilter-2-%03d" % features.VERSION
+_HEAD = struct.Struct("<16s6q")  # magic, generation, sequence, ham, spam, presumed, checksum
 _BATCH = struct.Struct("<qII")  # sequence, length, checksum
 _ENTRY = struct.Struct("<qqB?iqI")  # lesson, cause, kind, spam, weight, undoes, length
 _TABLE_END = _HEAD.size + features.SLOTS * 8
@@ -32,6 +32,7 @@ _TABLE_END = _HEAD.size + features.SLOTS * 8
 class _Contents(NamedTuple):
     base: Model
     batches: list[bytes]
+    checksum: int
     position: Position
     room: int  # for more entries, in bytes
 
@@ -51,6 +52,17 @@ class Snapshot:
     def position(self) -> Position | None:
         contents = self._read()
         return contents.position if contents else None
+
+    def is_damaged(self) -> bool:
+        """Reads it all, which `load` has no time for."""
+        with suppress(OSError):
+            if contents := self._read():
+                return contents.checksum != _checksum(contents.base)
+        return False
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self.path.unlink()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -81,9 +93,8 @@ class Snapshot:
         draft.unlink(missing_ok=True)
         try:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(
-                    _HEAD.pack(_MAGIC, *model.position, model.ham, model.spam, model.presumed)
-                )
+                tallies = model.ham, model.spam, model.presumed
+                file.write(_HEAD.pack(_MAGIC, *model.position, *tallies, _checksum(model)))
                 file.write(model.counts.table.data)
                 file.write(model.taught.data)
                 file.flush()
@@ -96,7 +107,7 @@ class Snapshot:
         try:
             with self.path.open("rb") as file:
                 data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-            magic, generation, sequence, ham, spam, presumed = _HEAD.unpack_from(data)
+            magic, generation, sequence, ham, spam, presumed, summed = _HEAD.unpack_from(data)
             if magic != _MAGIC:
                 return None
             table = np.frombuffer(data, np.int32, 2 * features.SLOTS, _HEAD.size).reshape(-1, 2)
@@ -115,7 +126,11 @@ class Snapshot:
         torn = end != len(data)
         room = 0 if torn else LONGEST_TAIL - (end - start)
         base = Model(Counts(table), taught, ham, spam, presumed)
-        return _Contents(base, batches, Position(generation, sequence), room)
+        return _Contents(base, batches, summed, Position(generation, sequence), room)
+
+
+def _checksum(model: Model) -> int:
+    return zlib.crc32(model.taught.data, zlib.crc32(model.counts.table.data))
 
 
 def _unpack(batch: bytes) -> Iterator[Entry]:

@@ -55,7 +55,7 @@ def read(db: Connection, file: BinaryIO) -> int:
     records, count = _records(file), 0
     header = next(records)
     ledger.lock(db)
-    ledger.restart(db, header["sequence"], header["tokenizer"], header["replay_due"])
+    ledger.restart(db, header["tokenizer"], header["sequence"], header["replay_due"])
     for table in _TABLES.values():
         db.execute(delete(table))
     for name, group in groupby(records, lambda record: record[0]):

@@ -52,7 +52,8 @@ class Database:
         self.file = None if url else file
         self.engine = _server(url) if url else _sqlite(file)
         self.name = self.engine.url.render_as_string() if url else str(file or "in memory")
-        self._checked = False
+        self._new = True
+        self._opened: int | None = None  # the file's inode
 
     def reading(self) -> AbstractContextManager[Connection]:
         """A transaction that sees one moment."""
@@ -68,14 +69,16 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str, isolation: str) -> Iterator[Connection]:
         try:
-            if not self._checked:
+            if self._new and self.file:
+                _create(self.file)
+            self._new = False  # if the file vanishes later, an empty one would wipe the model
+            if self._opened != self._inode():
                 self._open()
             with self._connection(begin, isolation) as db:
                 yield db
         except (SQLAlchemyError, OSError) as error:
             if self.file:  # it may be replaced by a sound one
-                self.close()
-                self._checked = False
+                self._opened = None
             cause = error.orig if isinstance(error, DBAPIError) else error
             problem = f"database {self.name}: {' '.join(str(cause).split())}"
             if getattr(cause, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
@@ -92,17 +95,26 @@ class Database:
             yield db
             db.commit()
 
+    def _inode(self) -> int:
+        """An open connection would go on writing to a file that has been moved away."""
+        return self.file.stat().st_ino if self.file else 0
+
     def _open(self) -> None:
-        if self.file and not self.file.exists():
-            # SQLite would make it readable to all, and gives its side files the same mode.
-            self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
-            os.close(os.open(self.file, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600))
+        if self.file:
+            self.close()
         with self._connection("BEGIN", "READ COMMITTED") as db:
             current = migrations.is_current(db)
         if not current:
             with self._connection("BEGIN IMMEDIATE", "READ COMMITTED") as db:
                 migrations.migrate(db)
-        self._checked = True
+        self._opened = self._inode()
+
+
+def _create(file: Path) -> None:
+    """SQLite would make it readable to all, and gives its side files the same mode."""
+    if not file.exists():
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        os.close(os.open(file, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600))
 
 
 def _sqlite(file: Path | None) -> Engine:

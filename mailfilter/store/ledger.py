@@ -14,16 +14,14 @@ from sqlalchemy import (
     Connection,
     bindparam,
     delete,
-    func,
     insert,
     or_,
     select,
     update,
 )
 
-from mailfilter.bayes import features
 from mailfilter.model.records import Entry, Position
-from mailfilter.store.schema import ledger, lessons, line, state
+from mailfilter.store.schema import ledger, state
 
 _BATCH = 500
 _COLUMNS = [ledger.c[name] for name in Entry._fields]
@@ -42,12 +40,6 @@ _NAMED = (
 )
 _NAMING = select(ledger.c.sequence, *_COLUMNS).where(*_NAMED)
 _DELETE = delete(ledger).where(*_NAMED)
-_WEIGHT = (
-    select(func.sum(ledger.c.weight))
-    .join_from(lessons, ledger, ledger.c.lesson == lessons.c.identity)
-    .where(lessons.c.who == bindparam("who"), lessons.c.taught_at >= bindparam("since"))
-    .where(ledger.c.undoes == 0, ledger.c.cause == lessons.c.identity)
-)
 
 
 class State(NamedTuple):
@@ -110,10 +102,7 @@ def retract(db: Connection, identity: int) -> list[Entry]:
 
 
 def restart(
-    db: Connection,
-    sequence: int = 0,
-    tokenizer: int = features.VERSION,
-    replay_due: bool = False,
+    db: Connection, tokenizer: int, sequence: int = 0, replay_due: bool = False
 ) -> Position:
     """Begin a new, empty generation."""
     state = State(secrets.randbits(62), sequence, 0, tokenizer, replay_due)
@@ -131,8 +120,3 @@ def drop_retractions(db: Connection, up_to: int) -> None:
     old = ledger.c.sequence.between(floor, up_to), ledger.c.undoes != 0
     if db.execute(delete(ledger).where(*old)).rowcount:
         db.execute(_ADVANCE, {"floor": up_to})
-
-
-def weight_taught(db: Connection, who: str, since: float) -> int:
-    """How much weight one person's recent lessons have added."""
-    return int(db.scalar(_WEIGHT, {"who": line(who), "since": since}) or 0)

@@ -1,9 +1,11 @@
 """Queries on lessons. Identities are digests, so their order is a repeatable shuffle."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, exists, insert, select
+from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select
+from zstandard import ZstdError
 
 from mailfilter.message import Extract
 from mailfilter.model.records import Example, Kind, Lesson
@@ -11,6 +13,8 @@ from mailfilter.store.schema import ledger, lessons, line
 from mailfilter.verdict import Label, Verdict
 
 _BATCH = 500
+
+log = logging.getLogger(__name__)
 
 
 class LessonRecord(NamedTuple):
@@ -38,6 +42,10 @@ _NEXT = (
     .order_by(ledger.c.lesson)
     .limit(bindparam("count"))
 )
+_TEACHER = select(lessons.c.who).where(lessons.c.identity == bindparam("identity"))
+_SPENT = select(func.sum(lessons.c.cost)).where(
+    lessons.c.who == bindparam("who"), lessons.c.taught_at >= bindparam("since")
+)
 _INSERT = insert(lessons)
 _REMOVE = delete(lessons).where(lessons.c.identity == bindparam("identity"))
 
@@ -46,12 +54,21 @@ def labels(db: Connection, identities: Collection[int]) -> dict[int, Label]:
     return {row[0]: row[1] for row in db.execute(_LABELS, {"identities": list(identities)})}
 
 
-def add(db: Connection, new: Sequence[Lesson], counted: bool) -> None:
+def is_anothers(db: Connection, identity: int, who: str) -> bool:
+    return db.scalar(_TEACHER, {"identity": identity}) not in (None, line(who))
+
+
+def spent(db: Connection, who: str, since: float) -> int:
+    """How much of their allowance one person's recent lessons have used."""
+    return int(db.scalar(_SPENT, {"who": line(who), "since": since}) or 0)
+
+
+def add(db: Connection, new: Sequence[Lesson], counted: bool = True, cost: int = 0) -> None:
     def row(lesson: Lesson) -> dict[str, object]:
         values = lesson._asdict()
         del values["features"]
         lines = {name: line(values[name]) for name in ("who", "subject", "sender")}
-        return values | lines | {"counted": counted}
+        return values | lines | {"counted": counted, "cost": cost}
 
     db.execute(_INSERT, [row(lesson) for lesson in new])
 
@@ -72,7 +89,8 @@ def extracts(
         identities = [example.identity for example in examples(db)]
     for start in range(0, len(identities), _BATCH):
         rows = db.execute(_EXTRACTS, {"identities": identities[start : start + _BATCH]}).all()
-        yield from ((identity, label, Extract.unpack(packed)) for identity, label, packed in rows)
+        for identity, label, packed in rows:
+            yield identity, label, _unpacked(identity, packed)
 
 
 def examples(db: Connection) -> Iterator[Example]:
@@ -86,7 +104,7 @@ def sample(db: Connection, spam: bool, seed: int, count: int) -> list[tuple[Exam
     rows = list(db.execute(_NEXT, {"spam": spam, "after": seed, "count": count}))
     if len(rows) < count:
         rows += db.execute(_NEXT, {"spam": spam, "after": -1, "count": count - len(rows)})
-    return [(Example(identity, spam), Extract.unpack(packed)) for identity, packed in rows]
+    return [(Example(identity, spam), _unpacked(identity, packed)) for identity, packed in rows]
 
 
 def dullest(db: Connection, count: int) -> list[int]:
@@ -114,3 +132,11 @@ def records(
         query = query.where(lessons.c.label == label)
     query = query.order_by(lessons.c.taught_at.desc()).limit(limit).offset(offset)
     return [LessonRecord(*row) for row in db.execute(query)]
+
+
+def _unpacked(identity: int, packed: bytes) -> Extract:
+    try:
+        return Extract.unpack(packed)
+    except (ZstdError, ValueError, TypeError):
+        log.warning("the text of lesson %016x is damaged, so it teaches nothing", identity)
+        return Extract()

@@ -43,7 +43,7 @@ def remove(db: Connection, identity: int) -> None:
 
 
 def older_than(db: Connection, moment: float, limit: int) -> list[int]:
-    old = select(_IDENTITY).where(presumptions.c.presumed_at < moment)
+    old = select(_IDENTITY).where(presumptions.c.presumed_at < moment, ~_OUTRANKED)
     return list(db.scalars(old.order_by(presumptions.c.presumed_at).limit(limit)))
 
 

@@ -64,10 +64,11 @@ lessons = Table(
     Column("sender", Line, nullable=False),
     Column("was", String(6), nullable=False),
     Column("counted", Boolean, nullable=False),  # false past its reporter's allowance
+    Column("cost", Integer, nullable=False),  # what it used of that allowance
     Column("extract", Blob, nullable=False),
     Index("lessons_in_brief", "identity", "label", "counted"),
     Index("lessons_by_time", "taught_at", "label", "was"),
-    Index("lessons_by_who", "who", "taught_at"),
+    Index("lessons_by_who", "who", "taught_at", "cost"),
 )
 
 presumptions = Table(

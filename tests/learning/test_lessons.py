@@ -5,7 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mailfilter.config.model import Model
+from mailfilter.errors import AllowanceError
 from mailfilter.message import Extract, identity
+from mailfilter.store import schema
 from tests.support import filters, mail
 from tests.support.filters import report, scores, train
 
@@ -132,6 +134,22 @@ def test_past_the_allowance_a_reporter_corrects_that_message_alone(filter):
     assert (after := ham_scores(filter)) != before
     report(filter, mail.ham(202), "spam", now=100_000)
     assert ham_scores(filter) != after
+
+
+def test_a_reporter_can_overturn_only_so_many_lessons_of_others(filter):
+    filter.settings = replace(filter.settings, model=Model(reporter_weight=3))
+    with pytest.raises(AllowanceError):
+        [report(filter, mail.spam(number), "ham") for number in range(40)]
+    assert filter.stats()["spam"] >= 37
+    assert report(filter, mail.spam(0), "spam").change == "relabelled"  # their own
+
+
+def test_a_damaged_lesson_spoils_nothing_else(filter):
+    with filter.store.writing() as db:
+        one = schema.lessons.c.identity == identity(filter.extract(mail.spam(1)))
+        db.execute(schema.lessons.update().where(one).values(extract=b"\x01garbage"))
+    filter.rebuild()
+    assert (filter.stats()["spam"], filter.check(mail.spam()).verdict) == (40, "spam")
 
 
 def test_the_cap_on_lessons_drops_those_that_taught_nothing(filter):

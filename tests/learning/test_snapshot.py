@@ -1,9 +1,11 @@
+import errno
 import subprocess
 import sys
 
 import pytest
 
 from mailfilter.bayes import features
+from mailfilter.errors import StoreError
 from mailfilter.filter import Filter
 from mailfilter.model import snapshot
 from tests.support import filters, mail
@@ -70,3 +72,40 @@ def test_a_new_tokenizer_rebuilds_the_model_from_the_lessons(filter, monkeypatch
     assert scores(filter) != pytest.approx(before, abs=1)
     filter.refresh()
     assert scores(filter) == pytest.approx(before, abs=1)
+    monkeypatch.undo()
+    with pytest.raises(StoreError, match="upgrade"):
+        filter.refresh()
+
+
+def test_garbage_within_the_snapshot_gives_no_verdict_and_is_mended(filter):
+    with (filter.settings.state_dir / "model.snapshot").open("r+b") as file:
+        file.seek(4096)
+        file.write(b"\xf0\xf0\xf0\xf0\0\0\0\0" * 2**20)
+    before = filter.check(mail.spam()).score
+    damaged = Filter(filter.settings)
+    with pytest.warns(RuntimeWarning):
+        assert damaged.check(mail.spam()).reason == "not scored: the model is damaged"
+    damaged.refresh()
+    assert Filter(filter.settings).check(mail.spam()).score == before
+
+
+def test_a_snapshot_that_cannot_be_written_is_not_left_stale(filter, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(snapshot.Snapshot, "extend", full)
+    monkeypatch.setattr(snapshot.Snapshot, "save", full)
+    report(filter, mail.ham(), "spam")
+    assert scores(Filter(filter.settings)) == scores(filter)
+
+
+def test_lessons_never_go_to_a_file_that_was_moved_away(filter, tmp_path):
+    before = scores(filter)
+    for file in filter.settings.state_dir.glob("mailfilter.db*"):
+        file.rename(tmp_path / file.name)
+    with pytest.raises(StoreError):
+        report(filter, mail.ham(), "spam")
+    assert scores(filter) == before
+    successor = filters.trained(Filter(filter.settings), 10)
+    report(filter, mail.ham(), "spam")
+    assert len(successor.store.lessons()) == 21

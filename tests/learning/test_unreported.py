@@ -32,7 +32,7 @@ def test_unreported_mail_stands_in_for_the_ham_that_nobody_teaches():
 
 def test_it_is_capped_by_sender_and_by_day():
     filter = knowing_spam(per_sender=3, per_day=8)
-    assert presume(filter, [novel(n, "flood.example") for n in range(20)]) == 3
+    assert presume(filter, [novel(n, f"{n}.flood.example") for n in range(20)]) == 3
     assert presume(filter, map(novel, range(20, 40))) == 8
     assert presume(filter, map(novel, range(40, 60)), now=DAY + 1) == 16
 
@@ -72,3 +72,10 @@ def test_no_text_of_it_is_stored(tmp_path):
     assert presume(filter, [mail.message("zanzibar", "zanzibar", "a@zanzibar.example")]) == 1
     assert not any(b"zanzibar" in file.read_bytes() for file in tmp_path.iterdir())
     assert len(filter.store.lessons()) == 40
+
+
+def test_unreported_copies_cannot_talk_down_a_spam_that_is_caught():
+    filter = filters.trained(filters.in_memory(), 100)
+    before = filter.check(mail.spam()).score
+    copies = (mail.spam(sender=f"x@{n}.example") + b"copy %d" % n for n in range(100))
+    assert (presume(filter, copies), filter.check(mail.spam()).score) == (0, before)

@@ -90,24 +90,27 @@ def test_a_failed_transaction_changes_nothing(connect, monkeypatch):
 
 def test_what_changes_during_a_replay_is_kept(connect, monkeypatch):
     rebuilding, other = filters.trained(connect()), connect()
-    weigh = replay.weigh
+    weigh, unreported = replay.weigh, mail.message("new", "words")
+    other.presume([other.extract(unreported)], 0)
 
     def interrupted(*arguments):
         monkeypatch.undo()
         report(other, mail.ham(100), "spam")
         report(other, mail.ham(1), "spam")
+        report(other, unreported, "ham")
         other.forget([other.prepare(mail.ham(2), "ham", "").identity])
         return weigh(*arguments)
 
     monkeypatch.setattr(replay, "weigh", interrupted)
     rebuilding.rebuild()
     other.refresh()
-    assert (rebuilding.stats()["spam"], rebuilding.stats()["ham"]) == (42, 38)
+    assert [rebuilding.stats()[key] for key in ("spam", "ham", "unreported")] == [42, 39, 0]
     assert rebuilding.check(mail.ham(1)).verdict == "spam"
     assert scores(other) == scores(rebuilding)
 
 
-def test_an_interrupted_bulk_run_is_finished_by_the_next(connect):
+@pytest.mark.parametrize("finisher", ["train", "daemon"])
+def test_an_interrupted_bulk_run_is_finished_later(connect, finisher):
     def cut_short(filter):
         yield from (filter.prepare(mail.spam(n), "spam", "") for n in range(600))
         raise KeyboardInterrupt
@@ -115,7 +118,12 @@ def test_an_interrupted_bulk_run_is_finished_by_the_next(connect):
     filter = connect()
     with pytest.raises(KeyboardInterrupt):
         filter.train(cut_short(filter))
-    assert train(filter, "spam", [1]) == {"unchanged": 1}
+    assert report(filter, mail.spam(1), "spam").change == "learned"
+    if finisher == "train":
+        train(filter, "spam", [1])
+    else:
+        filter.maintain(0)
+        filter.maintain(0)
     assert filter.stats()["spam"] == 500
 
 
