@@ -123,7 +123,7 @@ class Journal(Queries):
             self.catch_up()
 
     def matured(self, now: float) -> list[Extract]:
-        """The next batch of delivered mail that people have had time to report.
+        """The next batch of delivered mail, other than spam, that people have had time to report.
 
         Each message is given once, to one caller. Call until nothing is left.
         """
@@ -136,6 +136,7 @@ class Journal(Queries):
             ripe = _NUMBERED.where(
                 entries.c.number.between(done + 1, end - 1),
                 entries.c.delivered,
+                entries.c.verdict != "spam",  # nobody reports spam that was caught
                 entries.c.identity != 0,
             )
             rows = db.execute(ripe.order_by(entries.c.number).limit(_BATCH)).all()

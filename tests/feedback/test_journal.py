@@ -165,6 +165,13 @@ def test_delivered_mail_matures_once(keeper):
     assert len(Keeper(keeper.settings.state_dir).journal.matured(now + 100)) == 50
 
 
+def test_caught_spam_is_not_offered_as_unreported_mail(keeper):
+    for verdict in "ham", "spam", "unsure":
+        keeper.record(mail.message(verdict, "text"), at=0, verdict=verdict)
+    keeper.journal.flush()
+    assert [extract.subject for extract in keeper.journal.matured(time.time())] == ["ham", "unsure"]
+
+
 def test_while_the_database_is_down_a_bounded_backlog_waits(keeper, monkeypatch, caplog):
     monkeypatch.setattr(journal_module, "BACKLOG", 15_000)
     database = keeper.settings.state_dir / "mailfilter.db"
