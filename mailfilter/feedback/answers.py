@@ -27,6 +27,9 @@ OUTSIDER = Answer(550, "5.7.1 This address takes reports from the site's own use
 NO_SENDER = Answer(550, "5.7.1 A report needs a sender address; bounces are not reports")
 AUTOMATIC = Answer(550, "5.7.1 Bounces and automatic replies are not reports")
 TOO_FAST = Answer(450, "4.7.1 You have reached today's limit of reports; try again tomorrow")
+OVERRULING = Answer(
+    450, "4.7.1 Someone else taught the opposite, and you have changed enough for one day"
+)
 TOO_MANY = Answer(550, "5.3.4 Nothing was learned: too many attachments; send fewer at a time")
 UNAVAILABLE = Answer(451, "4.3.0 The report cannot be stored now; try again later")
 NO_MATCH = Answer(

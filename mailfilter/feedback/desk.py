@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from mailfilter import log
 from mailfilter.config.feedback import mailbox
-from mailfilter.errors import StoreError
+from mailfilter.errors import AllowanceError, StoreError
 from mailfilter.feedback import answers, receipts, report
 from mailfilter.feedback.addresses import target
 from mailfilter.feedback.answers import Answer, RefusedError
@@ -145,6 +145,8 @@ class Desk:
 def _excuse(error: Exception) -> Answer:
     if isinstance(error, RefusedError):
         return error.answer
+    if isinstance(error, AllowanceError):
+        return answers.OVERRULING
     # Our own fault must not bounce the report.
     logger.error("cannot take a report: %s", error, exc_info=not isinstance(error, StoreError))
     return answers.UNAVAILABLE

@@ -5,7 +5,7 @@ from typing import Any, cast
 from mailfilter import log
 from mailfilter.adapter import Adapter, Connection, guard_peers
 from mailfilter.config import Settings
-from mailfilter.errors import StoreError
+from mailfilter.errors import AllowanceError, StoreError
 from mailfilter.message import find_blank_line, identity, printable, split_from_line
 from mailfilter.spamd import wire
 from mailfilter.spamd.wire import RefusedError, Request
@@ -97,6 +97,8 @@ class _Exchange(Connection):
     async def _tell(self, request: Request, raw: bytes) -> None:
         try:
             self._end(wire.success(await self._teach(request, raw)))
+        except AllowanceError:
+            self._refuse(RefusedError(wire.TEMPFAIL, "You have changed enough for one day"))
         except StoreError:
             self._refuse(RefusedError(wire.TEMPFAIL, "The database is not available; try again"))
         except RefusedError as refusal:

@@ -13,6 +13,7 @@ from contextlib import closing
 import pytest
 
 from mailfilter import config
+from mailfilter.config.model import Model
 from mailfilter.feedback import answers
 from mailfilter.feedback.report import read
 from mailfilter.filter import Filter
@@ -404,6 +405,17 @@ def test_a_reporter_past_the_daily_limit_is_deferred_and_others_are_not(site, wh
     assert site.report(report, sender=who.replace("@", "+again@").upper())[0] == 450
     assert site.report(report, sender=f"not{who}")[0] == 250
     site.reload(feedback={"daily_limit": 2000})
+
+
+def test_past_their_allowance_a_reporter_cannot_overturn_anothers_lesson(site, who, number):
+    first, second = mail.spam(number()), mail.spam(number())
+    site.report(mail.attached(first, second), sender=f"not{who}")
+    site.reload(model={"reporter_weight": 1})
+    assert site.report(mail.attached(first), "ham", who)[0] == 250
+    assert site.report(mail.attached(second), "ham", who) == answers.OVERRULING
+    site.reload(model={"reporter_weight": Model().reporter_weight})
+    assert (site.label(first), site.label(second)) == ("ham", "spam")
+    assert "Traceback" not in site.log()
 
 
 def test_receipts_can_be_switched_off(site, who, number):

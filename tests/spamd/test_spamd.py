@@ -120,6 +120,19 @@ def test_tell_teaches_only_once_it_is_allowed(running):
     assert spamc(message, "-c")[0] == 0
 
 
+def test_tell_past_the_allowance_is_a_temporary_failure(site):
+    port = machine.free_port()
+    site.configure(spamd={"listen": f"127.0.0.1:{port}", "allow_tell": True})
+    site.configure(model={"reporter_weight": 1})
+    site.train()
+    site.start()
+    for number in 0, 1:
+        command = ["spamc", "-x", "-p", str(port), "-L", "ham"]
+        subprocess.run(command, input=mail.spam(number), capture_output=True)
+    assert "changed enough" in site.log()
+    assert "Traceback" not in site.log()
+
+
 def test_exim_marks_spam_by_the_recipe_and_tells_us_the_envelope(running):
     with Exim(*docs.blocks(PAGE, "exim")) as exim, Dialog(25) as client:
         sent = [
