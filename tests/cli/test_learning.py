@@ -146,3 +146,12 @@ def test_explain_finds_the_id_of_a_header_in_the_journal(trained):
     unknown = trained.run("explain", "0" * 16, check=False)
     assert unknown.returncode == 1
     assert "journal" in unknown.stderr
+
+
+def test_stats_counts_lessons_that_the_snapshot_missed(trained):
+    stale = {file: file.read_bytes() for file in trained.state.glob("model.*")}
+    assert stale
+    trained.run("train", "--spam", trained.save("one", mail.spam(900)))
+    for file, content in stale.items():
+        file.write_bytes(content)
+    assert json.loads(trained.run("stats", "--json").stdout)["spam"] == 41

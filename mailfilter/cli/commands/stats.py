@@ -14,6 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     with common.open_filter(args) as mailfilter:
+        file = mailfilter.store.file
+        if file and file.exists():  # a crash may have left the snapshot behind the database
+            mailfilter.refresh()
         stats, untrained = mailfilter.stats(), mailfilter.untrained
     if args.json:
         common.print_json(stats)
