@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mailfilter.cli import common
-from mailfilter.cli.batch import PATH_HELP, Batch
+from mailfilter.cli.batch import Batch
+from mailfilter.cli.commands import train
 from mailfilter.errors import MailfilterError
 
 if TYPE_CHECKING:
@@ -48,15 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "index", nargs="?", type=Path, metavar="INDEX", help="lines of `spam PATH` or `ham PATH`"
     )
-    for label in LABELS:
-        parser.add_argument(
-            f"--{label}",
-            action="extend",
-            nargs="+",
-            default=[],
-            metavar="PATH",
-            help=f"{label}, in place of an index: {PATH_HELP}; may be repeated",
-        )
+    train.add_arguments(parser)  # --spam and --ham
     option("--shuffle", count, "SEED", None, "replay in a random order; the seed repeats a run")
     parser.add_argument(
         "--feedback",
