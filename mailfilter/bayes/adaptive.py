@@ -9,10 +9,10 @@ from mailfilter.bayes.features import GROUP_BITS, SLOTS, Features, Group
 
 UNIT = 1024  # the count that a complete surprise adds; whole numbers make undoing exact
 SMOOTHING = 0.6 * UNIT
-GAIN = 6.3  # points
+GAIN = 6.0  # points
 SHORT, DAMPING = 5, 0.6  # a group's sum is divided by (its size + SHORT) ** DAMPING
 LONG_TEXT = 2000  # features past the opening
-LOG_ODDS_PER_POINT = 0.72
+LOG_ODDS_PER_POINT = 0.75
 
 # For each group: its weight, and the most points that it may give toward ham in a short text
 # and in a long one. Anyone can pad spam with innocent words, so length earns no trust.
@@ -22,14 +22,14 @@ _GROUPS = {
     Group.FORM: (0.5, 1e9, 1e9),
     Group.HIDDEN: (0.5, 0.0, 0.0),
     Group.SUBJECT: (1.3, 1e9, 1e9),
-    Group.OPENING: (1.0, 38.0, 3.0),
-    Group.REST: (1.0, 7.5, 0.0),
-    Group.OPENING_RUNS: (1.0, 38.0, 3.0),
-    Group.ENDING_RUNS: (0.7, 7.5, 0.0),
+    Group.OPENING: (1.0, 36.0, 3.0),
+    Group.REST: (1.0, 7.0, 0.0),
+    Group.OPENING_RUNS: (1.0, 36.0, 3.0),
+    Group.ENDING_RUNS: (0.7, 7.0, 0.0),
 }
 # Hidden text, and text past the opening, must not water down the other groups just by being there.
 _ROWS = [(*_GROUPS[g], g not in (Group.HIDDEN, Group.REST, Group.ENDING_RUNS)) for g in Group]
-_REST = int(Group.REST)
+_REST, _GROUP_MASK = int(Group.REST), (1 << GROUP_BITS) - 1
 
 
 def logistic(log_odds: float) -> float:
@@ -38,6 +38,15 @@ def logistic(log_odds: float) -> float:
 
 def probability(points: float) -> float:
     return logistic(points * LOG_ODDS_PER_POINT)
+
+
+def teachable(found: Features, spam: bool) -> Features:
+    """Of a long spam only the opening is learned, so that padding cannot taint innocent words."""
+    groups = found & _GROUP_MASK
+    rest = groups == _REST
+    if not spam or np.count_nonzero(rest) < LONG_TEXT:
+        return found
+    return found.compress(~rest & (groups != Group.ENDING_RUNS))
 
 
 class Counts:
@@ -64,7 +73,7 @@ class Counts:
         keys = found.astype(np.intp)
         counts = self.table.take(keys >> GROUP_BITS, axis=0) + SMOOTHING
         ratios = np.log(counts[:, 1] / counts[:, 0])
-        groups = keys & ((1 << GROUP_BITS) - 1)
+        groups = keys & _GROUP_MASK
         sums = np.bincount(groups, ratios, len(_ROWS)).astype(float, copy=False).tolist()
         sizes = np.bincount(groups, None, len(_ROWS)).tolist()
         brevity = max(0.0, 1 - sizes[_REST] / LONG_TEXT)

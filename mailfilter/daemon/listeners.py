@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 from collections.abc import Callable
+from itertools import combinations
 from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
@@ -68,10 +69,30 @@ def preflight(settings: Settings, sockets: Sockets | None = None) -> None:
         load("store:Store")(settings.database, None)  # checks URL and driver, without connecting
     if not any(LISTENERS[name].front_end for name in addresses):
         raise ConfigError("listen: no mail could arrive; set it, spamd.listen or milter.listen")
+    _refuse_shared(addresses)
     for name in addresses:
         if guard := LISTENERS[name].guard:
             for address in addresses[name]:
                 load(guard)(settings, address)
+
+
+def _refuse_shared(addresses: dict[str, list[Any]]) -> None:
+    each = [(name, address) for name in addresses for address in addresses[name]]
+    for (first, one), (second, other) in combinations(each, 2):
+        if first != second and _overlap(one, other):
+            raise ConfigError(
+                f"{LISTENERS[second].key}: {LISTENERS[first].key} has this address too; "
+                "choose another"
+            )
+
+
+def _overlap(one: Any, other: Any) -> bool:
+    if isinstance(one, str) or isinstance(other, str):
+        return bool(one == other)
+    hosts = {one[0], other[0]}
+    same_family = len(one) == len(other)
+    covered = len(hosts) == 1 or (same_family and not hosts.isdisjoint(("0.0.0.0", "::")))
+    return one[1] == other[1] != 0 and covered
 
 
 def open_sockets(settings: Settings) -> Sockets:

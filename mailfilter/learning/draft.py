@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from sqlalchemy import Connection
 
 from mailfilter.bayes import features
+from mailfilter.bayes.adaptive import teachable
 from mailfilter.learning.follower import Follower
 from mailfilter.learning.weights import weigh
 from mailfilter.model.model import Model
@@ -24,7 +25,7 @@ class Draft:
 
     def weighed(self, example: Example, found: features.Features, kind: Kind, cause: int) -> Entry:
         kind, weight = weigh(self.model, example, found, kind)
-        kept = features.pack(found) if weight else b""
+        kept = features.pack(teachable(found, example.spam)) if weight else b""
         return Entry(example.identity, cause, kind, example.spam, weight, kept)
 
     def rehearse(self, cause: int) -> None:

@@ -11,6 +11,7 @@ from typing import BinaryIO
 from sqlalchemy import Connection
 
 from mailfilter.bayes import features
+from mailfilter.bayes.adaptive import teachable
 from mailfilter.learning.follower import Follower
 from mailfilter.learning.weights import weigh
 from mailfilter.model.model import Model
@@ -56,7 +57,7 @@ def replay(follower: Follower, spool: Spool, progress: Progress | None) -> None:
         found = features.unpack(spool[example.identity])
         kind, weight = weigh(model, example, found, kind)
         if weight:
-            model.counts.add(found, example.spam, weight)
+            model.counts.add(teachable(found, example.spam), example.spam, weight)
         if kind != Kind.REHEARSED:
             model.tally(kind, example.spam, 1)
             kinds[example], weights[example] = kind, 0
@@ -82,9 +83,11 @@ def replay(follower: Follower, spool: Spool, progress: Progress | None) -> None:
 
         def entries() -> Iterator[Entry]:
             for example in examples:
-                identity, weight = example.identity, weights[example]
-                found = spool[identity] if weight else b""
-                yield Entry(identity, REPLAY, kinds[example], example.spam, weight, found)
+                identity, spam, _ = example
+                weight, kept = weights[example], b""
+                if weight:
+                    kept = features.pack(teachable(features.unpack(spool[identity]), spam))
+                yield Entry(identity, REPLAY, kinds[example], spam, weight, kept)
 
         presumptions.discard(db, every=stale)
         model = Model()

@@ -7,7 +7,7 @@ from mailfilter.model.records import Example, Kind
 
 # Surprise is reckoned with half the model's real confidence, so that it also learns from mail
 # that it got right by a small margin.
-SURPRISE_PER_POINT = 0.34
+SURPRISE_PER_POINT = 0.357
 DULL = 1 / 64  # a smaller surprise adds nothing, which keeps the ledger and the table sparse
 
 SLIPS = 0.01  # the odds that a person's label is wrong

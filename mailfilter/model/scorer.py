@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 ENOUGH = 5  # lessons of each class
 PRESUMED_PER_LESSON = 2
-UNDER_THRESHOLD = 4.9
+UNDER_THRESHOLD = 4.999
 # With little spam known, looking unlike it means little.
 PLENTY_OF_SPAM = 20
 # Whatever its words say, a taught message is on the right side of the default thresholds.

@@ -72,3 +72,10 @@ def test_every_database_gives_the_same_comparison(site, database_url):
     pass_mail(site)
     site.configure(thresholds={"reject": 5}, policy={"deny": ["junk.example"]})
     assert "change 3 of the 6" in site.run("check-config", "--compare").stdout
+
+
+def test_two_listeners_on_one_address_are_refused(site):
+    site.configure(spamd={"listen": site.keys["listen"]})
+    done = site.run("check-config", check=False)
+    assert done.returncode == 1
+    assert "spamd.listen: listen has this address too" in done.stderr

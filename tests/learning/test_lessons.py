@@ -123,6 +123,14 @@ def test_padding_does_not_rescue_spam_and_teaching_it_spares_ham(filter):
     assert max(ham_scores(filter)) < 0
 
 
+def test_the_words_far_into_a_long_spam_are_not_learned(filter):
+    words = [f"word{number}" for number in range(1500)]
+    innocent = mail.message("notes", " ".join(words[700:740]))
+    before = filter.check(innocent).score
+    report(filter, mail.message("novel", "z " * 150 + " ".join(words)), "spam")
+    assert filter.check(innocent).score == pytest.approx(before, abs=0.5)
+
+
 def test_past_the_allowance_a_reporter_corrects_that_message_alone(filter):
     filter.settings = replace(filter.settings, model=Model(reporter_weight=1))
     for number in range(100, 140):
