@@ -71,7 +71,6 @@ class Database:
         try:
             if self._new and self.file:
                 _create(self.file)
-            self._new = False  # if the file vanishes later, an empty one would wipe the model
             if self._opened != self._inode():
                 self._open()
             with self._connection(begin, isolation) as db:
@@ -108,6 +107,7 @@ class Database:
             with self._connection("BEGIN IMMEDIATE", "READ COMMITTED") as db:
                 migrations.migrate(db)
         self._opened = self._inode()
+        self._new = False  # if the file vanishes later, an empty one would wipe the model
 
 
 def _create(file: Path) -> None:

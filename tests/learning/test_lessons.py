@@ -125,10 +125,10 @@ def test_padding_does_not_rescue_spam_and_teaching_it_spares_ham(filter):
 
 def test_the_words_far_into_a_long_spam_are_not_learned(filter):
     words = [f"word{number}" for number in range(1500)]
-    innocent = mail.message("notes", " ".join(words[700:740]))
-    before = filter.check(innocent).score
-    report(filter, mail.message("novel", "z " * 150 + " ".join(words)), "spam")
-    assert filter.check(innocent).score == pytest.approx(before, abs=0.5)
+    report(filter, mail.message("novel", " ".join(words)), "spam")
+    clues = {clue.text for clue in filter.explain(Extract(text="word7 word700"))}
+    assert "word7" in clues
+    assert "word700" not in clues
 
 
 def test_past_the_allowance_a_reporter_corrects_that_message_alone(filter):
