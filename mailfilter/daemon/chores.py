@@ -26,7 +26,7 @@ class Chores:
         self.service = service
         self.refresh = Chore("read new lessons", service.filter.refresh, 0.25)
         # Small batches hold up the mail least, but all workers write under one lock.
-        pause = min(0.05 * service.settings.workers, 0.4)
+        pause = min(0.1 * service.settings.workers, 0.4)
         self.flush = Chore("write the journal", service.journal.flush, pause)
         self.schedule = [
             self.refresh,

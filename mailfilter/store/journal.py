@@ -4,7 +4,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam, delete, func, select, update
@@ -14,7 +14,7 @@ from mailfilter.config.feedback import mailbox
 from mailfilter.errors import StoreError
 from mailfilter.message import Extract, identity
 from mailfilter.store.database import Database
-from mailfilter.store.journal_index import Hashes, Index, fingerprints, owners, probes
+from mailfilter.store.journal_index import Hashes, Index, Sample, fingerprints, owners, probes
 from mailfilter.store.journal_queries import WHOLE, Entry, Queries, whole
 from mailfilter.store.journal_tables import entries, lock, state, texts
 from mailfilter.store.reporters import SECRET, redacted
@@ -23,11 +23,11 @@ from mailfilter.verdict import Envelope, Result
 
 __all__ = ["Entry", "Journal"]
 
-BACKLOG = 16_000_000  # characters of mail held while the database is down
-_OVERHEAD = 1000  # what a message weighs in memory besides its text
+BACKLOG = 16_000_000  # bytes of mail held while the database is down
+_OVERHEAD = 1500  # what a message weighs in memory beyond its size on disk
 _ROW = 400  # bytes in a row of `entries`, besides its recipients
 _BATCH = 500
-_SLICE = 64  # NumPy keeps the interpreter while it works on these
+_SLICE = 32  # messages in a statement; NumPy keeps the interpreter while it works on them
 _SHORTLIST = 256
 _PAGE = 16
 
@@ -37,6 +37,7 @@ _PRINTS = (
     .order_by(entries.c.number)
     .limit(2000)
 )
+_ADVANCE = update(state)
 _NUMBERED = WHOLE.add_columns(entries.c.number)
 _CANDIDATES = _NUMBERED.where(entries.c.number.in_(bindparam("numbers", expanding=True)))
 
@@ -44,10 +45,10 @@ logger = logging.getLogger(__name__)
 
 
 class _Waiting(NamedTuple):
-    at: float
-    result: Result
-    envelope: Envelope
-    weight: int
+    columns: tuple[Any, ...]  # from `id` to `recipients`
+    sample: Sample
+    packed: bytes
+    size: int
 
 
 class Journal(Queries):
@@ -66,9 +67,16 @@ class Journal(Queries):
         if self._queued - self._flushed > BACKLOG:
             self._dropped += 1
             return
-        weight = _OVERHEAD + sum(map(len, result.extract or ()))
-        self._queued += weight
-        self._waiting.append(_Waiting(time.time() if at is None else at, result, envelope, weight))
+        # Done here, while the message is in the CPU's cache: in the writing thread, each of these
+        # steps would take the interpreter from the mail, and cost twice as much.
+        extract = redacted(result.extract or Extract())
+        columns = _describe(time.time() if at is None else at, result, envelope, extract)
+        packed = extract.pack()
+        size = len(packed) + 2 * len(columns[-1]) + _ROW
+        self._queued += size + _OVERHEAD
+        self._waiting.append(
+            _Waiting(columns, Sample.of(extract, envelope.recipients), packed, size)
+        )
 
     def flush(self) -> None:
         """Write what was recorded. If that fails, it is kept for the next time."""
@@ -77,7 +85,7 @@ class Journal(Queries):
             batch = [self._waiting[place] for place in range(min(due, _BATCH))]
             newest = self._write(batch)
             for _ in batch:
-                self._flushed += self._waiting.popleft().weight
+                self._flushed += self._waiting.popleft().size + _OVERHEAD
             due -= len(batch)
             if self._indexing and newest - self._index.newest > 4 * _BATCH:
                 self.catch_up()
@@ -86,19 +94,21 @@ class Journal(Queries):
             logger.warning("the database fell behind: %d messages are not in the journal", missed)
 
     def _write(self, batch: Sequence[_Waiting]) -> int:
-        slices = (batch[start : start + _SLICE] for start in range(0, len(batch), _SLICE))
-        prepared = [pair for each in slices for pair in _prepare(each)]
+        slices = [batch[start : start + _SLICE] for start in range(0, len(batch), _SLICE)]
+        prints = [fingerprints([each.sample for each in some]) for some in slices]
         with self._store.writing() as db:
-            newest, written, _ = lock(db)
-            rows, packs = [], []
-            for number, (columns, packed) in enumerate(prepared, newest + 1):
-                rows.append((number, written, *columns))
-                packs.append((number, packed))
-                written += len(packed) + 2 * len(columns[-2]) + _ROW
-            _insert(db, entries, rows)
-            _insert(db, texts, packs)
-            db.execute(update(state).values(newest=newest + len(batch), written=written))
-        return newest + len(batch)
+            number, written, _ = lock(db)
+            for some, their_prints in zip(slices, prints, strict=True):
+                rows, packs = [], []
+                for each, fingerprint in zip(some, their_prints, strict=True):
+                    number += 1
+                    rows.append((number, written, *each.columns, fingerprint))
+                    packs.append((number, each.packed))
+                    written += each.size
+                _insert(db, entries, rows)
+                _insert(db, texts, packs)
+            db.execute(_ADVANCE, {"newest": number, "written": written})
+        return number
 
     def expire(self, now: float) -> None:
         """Drop what is too old or too much; and everything, if the journal is switched off."""
@@ -218,16 +228,8 @@ class Journal(Queries):
                     )
 
 
-def _prepare(batch: Sequence[_Waiting]) -> Iterator[tuple[tuple[Any, ...], bytes]]:
-    """Each message's columns from `id` on, and its packed extract."""
-    extracts = [redacted(each.result.extract or Extract()) for each in batch]
-    prints = fingerprints(extracts, [each.envelope.recipients for each in batch])
-    for waiting, extract, fingerprint in zip(batch, extracts, prints, strict=True):
-        yield (*_describe(waiting, extract), fingerprint), extract.pack()
-
-
-def _describe(waiting: _Waiting, extract: Extract) -> tuple[Any, ...]:
-    at, result, (client, sender, recipients), _ = waiting
+def _describe(at: float, result: Result, envelope: Envelope, extract: Extract) -> tuple[Any, ...]:
+    client, sender, recipients = envelope
     sender, author = line(SECRET.sub("", sender)), line(extract.sender)
     subject = line(extract.subject)
     recipients = tuple(map(line, recipients))
@@ -253,6 +255,7 @@ def _describe(waiting: _Waiting, extract: Extract) -> tuple[Any, ...]:
 
 
 def _insert(db: Connection, table: Table, rows: list[tuple[Any, ...]]) -> None:
-    """Straight to the driver: binding by name would cost more than the insert."""
+    """As one statement, straight to the driver, which gives up the interpreter for each."""
     marks = ",".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(table.c))
-    db.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks})", rows)
+    values = ",".join([f"({marks})"] * len(rows))
+    db.exec_driver_sql(f"INSERT INTO {table.name} VALUES {values}", tuple(chain(*rows)))

@@ -64,20 +64,28 @@ def owners(recipients: Iterable[str]) -> set[str]:
     return boxes | {box.rpartition("@")[2] for box in boxes}
 
 
-def fingerprints(extracts: Sequence[Extract], recipients: Sequence[tuple[str, ...]]) -> list[bytes]:
-    slices = [
-        text[start : start + _SLICE].ljust(_SLICE)
-        for text, size in ((extract.text, len(extract.text)) for extract in extracts)
+class Sample(NamedTuple):
+    """As much of a message as its fingerprint needs."""
+
+    slices: str
+    words: tuple[int, ...]
+
+    @classmethod
+    def of(cls, extract: Extract, recipients: tuple[str, ...]) -> "Sample":
+        text, size = extract.text, len(extract.text)
         # Most are near the top, which is what a forward that was cut short still has.
-        for start in (0, size >> 4, size >> 3, size >> 2, size >> 1, size * 3 >> 2, size * 7 >> 3)
-    ]
-    letters = Letters.of("".join(slices) + "a" * _RUN)
-    firsts = letters.places.searchsorted(np.arange(len(slices) + 1) * _SLICE)
+        starts = 0, size >> 4, size >> 3, size >> 2, size >> 1, size * 3 >> 2, size * 7 >> 3
+        slices = "".join([text[start : start + _SLICE].ljust(_SLICE) for start in starts])
+        return cls(slices, (*_keys(extract), _audience(recipients)))
+
+
+def fingerprints(samples: Sequence[Sample]) -> list[bytes]:
+    letters = Letters.of("".join([sample.slices for sample in samples]) + "a" * _RUN)
+    firsts = letters.places.searchsorted(np.arange(len(samples) * _RUNS + 1) * _SLICE)
     runs = np.where(np.diff(firsts) >= _RUN, letters.runs(_RUN)[firsts[:-1]], 0)
-    words = np.empty((len(extracts), _WORDS), "<u4")
+    words = np.empty((len(samples), _WORDS), "<u4")
     words[:, :_RUNS] = runs.reshape(-1, _RUNS)
-    words[:, _RUNS:-1] = [_keys(extract) for extract in extracts]
-    words[:, -1] = [_audience(each) for each in recipients]
+    words[:, _RUNS:] = [sample.words for sample in samples]
     return [row.tobytes() for row in words]
 
 
