@@ -21,7 +21,7 @@ from mailfilter.config import Endpoint, Settings
 from mailfilter.config.model import Model
 from mailfilter.evaluation.measures import area_above_roc
 from mailfilter.evaluation.replay import Trial
-from mailfilter.filter import Filter
+from mailfilter.filter import Filter, lesson_from
 from mailfilter.message import Extract, extract
 from mailfilter.model.snapshot import Snapshot
 from mailfilter.store import lessons, schema
@@ -45,16 +45,8 @@ def oldest(db: Connection, count: int) -> list[int]:
     return list(db.scalars(by_age.limit(count)))
 
 
-def age(taught: Mail, held_out: Mail, total: int, cap: int, home: Path) -> Iterator[list[str]]:
-    model = Model(max_lessons=cap)
-    filter = Filter(Settings(next_hop=Endpoint(), state_dir=home, model=model))
-
-    def errors(language: int) -> str:
-        results = ((label, filter.judge(each)) for label, each in translated(held_out, language))
-        area = area_above_roc([Trial("", label, r.score, r.verdict) for label, r in results])
-        return f"{100 * area.value:.3f}" if area else ""
-
-    rounds = -(-total // len(taught))
+def one_by_one(filter: Filter, taught: Mail, rounds: int) -> Iterator[int]:
+    """As reports do, with the daemon's upkeep. Yields the rounds after which to measure."""
     for language in range(rounds):
         mail = translated(taught, language)
         for start in range(0, len(mail), 100):
@@ -62,31 +54,54 @@ def age(taught: Mail, held_out: Mail, total: int, cap: int, home: Path) -> Itera
                 filter.learn([x for of, x in mail[start : start + 100] if of == label], label, "")
             if start % 400 == 0:
                 filter.maintain(0)
-        if language in (0, rounds // 10, rounds // 2, rounds - 1):
-            saved, stats = Snapshot(home).load(), filter.stats()
-            assert saved
-            yield [
-                f"{(language + 1) * len(taught):,}",
-                f"{stats['ham'] + stats['spam']:,}",
-                f"{sum(file.stat().st_size for file in home.iterdir()) / 1e6:,.0f} MB",
-                f"{saved.counts.table.any(axis=1).mean():.0%}",
-                errors(language),
-                errors(0),
-            ]
+        if language in (0, rounds // 5, rounds - 1):
+            yield language
+
+
+def in_bulk(filter: Filter, taught: Mail, rounds: int) -> Iterator[int]:
+    """As `train` does. With no upkeep, every lesson is kept."""
+    mail = (each for language in range(rounds) for each in translated(taught, language))
+    filter.train(lesson_from(each, label, "", 0, label) for label, each in mail)
+    yield rounds - 1
+
+
+def measured(filter: Filter, held_out: Mail, language: int) -> list[str]:
+    def errors(language: int) -> str:
+        results = ((label, filter.judge(each)) for label, each in translated(held_out, language))
+        area = area_above_roc([Trial("", label, r.score, r.verdict) for label, r in results])
+        return f"{100 * area.value:.3f}" if area else ""
+
+    home, stats = filter.settings.state_dir, filter.stats()
+    saved = Snapshot(home).load()
+    assert saved
+    return [
+        f"{stats['ham'] + stats['spam']:,}",
+        f"{sum(file.stat().st_size for file in home.iterdir()) / 1e6:,.0f} MB",
+        f"{saved.counts.table.any(axis=1).mean():.0%}",
+        errors(language),
+        errors(0),
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder with a TREC index")
-    parser.add_argument("--lessons", type=int, default=1_000_000)
+    parser.add_argument("--lessons", type=int, default=500_000)
     parser.add_argument("--cap", type=int, default=Model().max_lessons)
     parser.add_argument("--drop-oldest", action="store_true", help="whatever they taught")
+    parser.add_argument("--bulk", action="store_true", help="teach all at once, with no cap")
     args = parser.parse_args()
     mail = [(label, extract(raw)) for _, label, raw in corpora.shuffled(corpora.load(args.corpus))]
     policy = patch.object(lessons, "dullest", oldest) if args.drop_oldest else nullcontext()
     headings = ["Taught", "Kept", "State", "Slots in use", "(1-ROCA)%, newest", "(1-ROCA)%, first"]
+    taught, held_out, teach = mail[::2], mail[1::2], in_bulk if args.bulk else one_by_one
     with policy, tempfile.TemporaryDirectory() as home:
-        rows = age(mail[::2], mail[1::2], args.lessons, args.cap, Path(home))
+        model = Model(max_lessons=args.cap)
+        filter = Filter(Settings(next_hop=Endpoint(), state_dir=Path(home), model=model))
+        rows = (
+            [f"{(language + 1) * len(taught):,}", *measured(filter, held_out, language)]
+            for language in teach(filter, taught, -(-args.lessons // len(taught)))
+        )
         markdown.table(f"Ageing on {args.corpus.name}", headings, rows)
 
 

@@ -151,7 +151,7 @@ class Filter:
 
     def prepare(self, raw: bytes, label: Label, who: str) -> Lesson:
         """The part of training that needs no database, for worker processes."""
-        return _lesson(self.extract(raw), label, who, time.time(), was=label)
+        return lesson_from(self.extract(raw), label, who, time.time(), was=label)
 
     def learn(
         self,
@@ -164,7 +164,7 @@ class Filter:
         now = time.time() if now is None else now
         before = [self.judge(extract) for extract in extracts]
         lessons = [
-            _lesson(extract, label, who, now, result.verdict)
+            lesson_from(extract, label, who, now, result.verdict)
             for extract, result in zip(extracts, before, strict=True)
         ]
         changes = self._teacher.learn(lessons, rationed=bool(who))
@@ -240,7 +240,7 @@ class Filter:
         return Teacher(Follower(self.store, self._scorer, self._snapshot), scratch)
 
 
-def _lesson(extract: Extract, label: Label, who: str, now: float, was: Verdict) -> Lesson:
+def lesson_from(extract: Extract, label: Label, who: str, now: float, was: Verdict) -> Lesson:
     return Lesson(
         message.identity(extract),
         label,

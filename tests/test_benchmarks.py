@@ -61,3 +61,17 @@ def test_speed_measures_servers_beside_their_peers(corpora):
     rows = benchmark("speed", corpora, "--scale", 0.001, "--only", "smtp", "reports")
     names = {row[0].split(",")[0] for row in rows}
     assert {"mailfilter", "spampd", "rspamd", "attached", "inline"} <= names
+
+
+@pytest.mark.parametrize("options", [["--cap", 100], ["--bulk"]])
+def test_ageing_keeps_the_newest_language(corpora, options):
+    machine.require()
+    last = benchmark("ageing", corpora / "made-up", "--lessons", 200, *options)[-1]
+    assert last[0] == "200"
+    assert float(last[4]) < 25
+
+
+def test_databases_measures_both_servers(corpora):
+    machine.require("/usr/sbin/mariadbd")
+    rows = benchmark("databases", corpora / "made-up", "--messages", 50)
+    assert [row[0] for row in rows[1:]] == ["PostgreSQL", "MariaDB"]

@@ -64,7 +64,7 @@ class PostgreSQL(Server):
         return [POSTGRESQL / "initdb", *options, self.home / "data"]
 
     def serve(self):
-        return [self.program, "-D", self.home / "data", "-p", str(self.port), "-k", self.home, "-F"]
+        return [self.program, "-D", self.home / "data", "-p", str(self.port), "-k", self.home]
 
     def client(self):
         return [POSTGRESQL / "psql", "-h", self.home, "-p", str(self.port), "-vON_ERROR_STOP=1"]
