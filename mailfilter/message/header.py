@@ -19,9 +19,10 @@ _FIELD = re.compile(rf"\n([!-9;-~]{{1,100}}+) *+: *+(.{{0,{MAX_FIELD}}})")
 _STRAY_LINE = re.compile(rb"^(?![ \t]|[!-9;-~]{1,100}+[ \t]*+:)", re.M)
 _VITAL_FIELD = re.compile(rb"\n(?:content-type|content-transfer-encoding|subject):", re.I)
 _ENCODED_WORD = re.compile(r"=\?([^?\s*]{1,60}+)(?:\*[\w-]*+)?\?([bq])\?([^?]*+)\?=", re.I)
+# Atomic groups, since Python 3.11.2 matches these wrongly as possessive ones.
 _PARAMETER = re.compile(
     r"""[;\s]([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+
-        (?: "((?:[^"\\]++|\\.)*+) | ((?:[^;\s]++|\s++(?![\w*-]++=|\())*+) )""",
+        (?: "((?>(?:[^"\\]++|\\.)*)) | ((?>(?:[^;\s]++|\s++(?![\w*-]++=|\())*)) )""",
     re.X,
 )
 _ESCAPE = re.compile(r'\\(["\\])')

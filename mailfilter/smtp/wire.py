@@ -11,9 +11,10 @@ LONGEST_REPLY = 64 * 1024
 
 Extensions = Mapping[str, str]  # EHLO keyword to its parameters, in upper case
 
-_REPLY = re.compile(rb"(?:[2-5]\d\d-[^\r\n]*+\r?\n)*+([2-5]\d\d)(?: [^\r\n]*+)?\r?\n")
-_PARTIAL_REPLY = re.compile(rb"(?:[2-5]\d\d-[^\r\n]*+\r?\n)*+(?:[2-5][^\n]*+)?")
-_PATH = re.compile(r' *(?:<((?:[^<>"]++|"(?:[^"\\]|\\.)*+")*+)>|([^<>" ]++))( .*)?')
+# (?>(...)*) rather than (...)*+, which Debian 12's Python 3.11.2 matches wrongly.
+_REPLY = re.compile(rb"(?>(?:[2-5]\d\d-[^\r\n]*+\r?\n)*)([2-5]\d\d)(?: [^\r\n]*+)?\r?\n")
+_PARTIAL_REPLY = re.compile(rb"(?>(?:[2-5]\d\d-[^\r\n]*+\r?\n)*)(?:[2-5][^\n]*+)?")
+_PATH = re.compile(r' *(?:<((?>(?:[^<>"]++|"(?>(?:[^"\\]|\\.)*)")*))>|([^<>" ]++))( .*)?')
 
 
 class Reply(NamedTuple):
