@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import subprocess
-import tarfile
 import time
 from pathlib import Path
 
@@ -41,8 +40,8 @@ def corpus(name, folder):
     archive = CORPORA / f"{name}.tar.xz"
     if not archive.exists():
         pytest.skip(f"needs {archive.name} in $MAILFILTER_CORPORA")
-    with tarfile.open(archive) as tar:
-        tar.extractall(folder, filter="data")
+    folder.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["tar", "--no-same-owner", "-xf", archive, "-C", folder], check=True)
     return folder / name
 
 
