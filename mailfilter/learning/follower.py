@@ -97,7 +97,5 @@ class Follower:
             textbook = Textbook(settings.textbook)
             for lesson in lessons.extracts(db):
                 textbook.add(*lesson)
-        self.scorer.textbook, self._textbook_at = (
-            textbook,
-            (settings.textbook, state.position),
-        )
+        self.scorer.textbook = textbook
+        self._textbook_at = settings.textbook, state.position

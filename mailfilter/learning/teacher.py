@@ -26,7 +26,6 @@ from mailfilter.model.records import (
     Progress,
 )
 from mailfilter.store import ledger, lessons, presumptions
-from mailfilter.verdict import Label
 
 _BATCH = 500
 
@@ -113,16 +112,16 @@ class Teacher:
         changes: list[Change] = []
         fresh: dict[int, Lesson] = {}
         with drafting(self._follower) as draft:
-            known = lessons.labels(draft.db, [lesson.identity for lesson in batch])
+            labels = lessons.labels(draft.db, [lesson.identity for lesson in batch])
+            known = {identity: label == "spam" for identity, label in labels.items()}
             for lesson in batch:
-                changes.append(_change(known, lesson))
+                spam = lesson.label == "spam"
+                changes.append(_change(known.get(lesson.identity), spam))
                 if changes[-1] == "relabelled":
                     draft.undo(lesson.identity)
                 if changes[-1] != "unchanged":
-                    fresh[lesson.identity], known[lesson.identity] = (
-                        lesson,
-                        lesson.label,
-                    )
+                    fresh[lesson.identity] = lesson
+                    known[lesson.identity] = spam
                     spool[lesson.identity] = lesson.features
             if fresh:
                 lessons.add(draft.db, sorted(fresh.values()))
@@ -152,8 +151,8 @@ def _learn(draft: Draft, lesson: Lesson, limit: float | None) -> Change:
     db, identity, spam = draft.db, lesson.identity, lesson.label == "spam"
     # The model is asked, not the table: an interrupted bulk run leaves lessons not yet learned.
     taught = draft.model.taught_as_spam(identity)
-    if taught == spam:
-        return "unchanged"
+    if (change := _change(taught, spam)) == "unchanged":
+        return change
     counted, overturns = True, False
     if limit is not None:
         counted = lessons.spent(db, lesson.who, lesson.taught_at - DAY) < limit
@@ -167,10 +166,10 @@ def _learn(draft: Draft, lesson: Lesson, limit: float | None) -> Change:
     if counted:
         draft.rehearse(identity)
     lessons.add(db, [lesson], counted, 0 if limit is None else entry.weight + UNIT * overturns)
-    return "learned" if taught is None else "relabelled"
+    return change
 
 
-def _change(known: dict[int, Label], lesson: Lesson) -> Change:
-    if lesson.identity not in known:
+def _change(was_spam: bool | None, spam: bool) -> Change:
+    if was_spam is None:
         return "learned"
-    return "unchanged" if known[lesson.identity] == lesson.label else "relabelled"
+    return "unchanged" if was_spam == spam else "relabelled"
