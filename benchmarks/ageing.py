@@ -21,7 +21,7 @@ from mailfilter.config import Endpoint, Settings
 from mailfilter.config.model import Model
 from mailfilter.evaluation.measures import area_above_roc
 from mailfilter.evaluation.replay import Trial
-from mailfilter.filter import Filter, lesson_from
+from mailfilter.filter import Filter, lessons_from
 from mailfilter.message import Extract, extract
 from mailfilter.model.snapshot import Snapshot
 from mailfilter.store import lessons, schema
@@ -61,7 +61,7 @@ def one_by_one(filter: Filter, taught: Mail, rounds: int) -> Iterator[int]:
 def in_bulk(filter: Filter, taught: Mail, rounds: int) -> Iterator[int]:
     """As `train` does. With no upkeep, every lesson is kept."""
     mail = (each for language in range(rounds) for each in translated(taught, language))
-    filter.train(lesson_from(each, label, "", 0, label) for label, each in mail)
+    filter.train(x for label, each in mail for x in lessons_from([each], label, "", 0))
     yield rounds - 1
 
 

@@ -41,7 +41,7 @@ def main():
     index = (line.split() for line in (corpus / "index").read_text().splitlines())
     mail = [(label, (corpus / path).read_bytes()) for label, path in index]
     filter = Filter.in_memory(Settings(next_hop=Endpoint("127.0.0.1", 10026)))
-    filter.train(filter.prepare(raw, label, "benchmark") for label, raw in mail[::2])
+    filter.train(x for label, raw in mail[::2] for x in filter.prepare([raw], label, "benchmark"))
 
     pick, tally = random.Random(1), Counter()
     for number, (label, raw) in enumerate(mail[1::2]):

@@ -53,7 +53,7 @@ def sentences(folder: Path) -> Mail:
 def wrong(model: Model, taught: Mail, *tested: Mail) -> Iterator[str]:
     """A positive score counts as spam, as in the published figures."""
     with closing(Filter.in_memory(Settings(next_hop=Endpoint(), model=model))) as filter:
-        filter.train(filter.prepare(raw, label, "benchmark") for label, raw in taught)
+        filter.train(x for label, raw in taught for x in filter.prepare([raw], label, "benchmark"))
         for mail in tested:
             count = sum((filter.check(raw).score > 0) != (label == "spam") for label, raw in mail)
             yield f"{count} of {len(mail)}"

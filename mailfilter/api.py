@@ -29,15 +29,15 @@ class Classifier:
     def learn(self, message: bytes, label: Label) -> Change:
         if label not in get_args(Label):
             raise ValueError(f'label must be "spam" or "ham", not {label!r}')
-        (change,) = self._filter.train([self._filter.prepare(_checked(message), label, _WHO)])
+        (change,) = self._filter.train(self._filter.prepare([_checked(message)], label, _WHO))
         return change
 
     def train(self, *, spam: Iterable[bytes] = (), ham: Iterable[bytes] = ()) -> Counter[Change]:
         mail: dict[Label, Iterable[bytes]] = {"spam": spam, "ham": ham}
         return self._filter.train(
-            self._filter.prepare(_checked(message), label, _WHO)
+            lesson
             for label, messages in mail.items()
-            for message in messages
+            for lesson in self._filter.prepare(map(_checked, messages), label, _WHO)
         )
 
     def forget(self, message: bytes) -> bool:

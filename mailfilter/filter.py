@@ -4,8 +4,9 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, islice, repeat, tee
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from mailfilter import message, policy
@@ -18,7 +19,7 @@ from mailfilter.model.model import Model
 from mailfilter.model.records import Change, Lesson, Outcome, Progress
 from mailfilter.model.scorer import Scorer
 from mailfilter.model.snapshot import Snapshot
-from mailfilter.verdict import Envelope, Label, Result, Verdict
+from mailfilter.verdict import Arrival, Envelope, Label, Result
 
 if TYPE_CHECKING:
     from mailfilter.learning.teacher import Teacher
@@ -85,42 +86,45 @@ class Filter:
         return extract
 
     def check(self, raw: bytes, envelope: Envelope = _NOBODY) -> Result:
-        """Never raises: a fault of ours must not stop mail."""
-        try:
-            return self.judge(self.extract(raw), envelope, raw)
-        except Exception as error:
-            return self.unscored(f"not scored: {type(error).__name__}", envelope)
+        return self.check_all([(raw, envelope)])[0]
 
-    def judge(self, extract: Extract, envelope: Envelope = _NOBODY, raw: bytes = b"") -> Result:
-        score = self._scorer.score(extract)
-        if not math.isfinite(score):
-            return self._result(0.0, "not scored: the model is damaged", raw, extract, envelope)
-        return self._result(score, self.untrained, raw, extract, envelope)
+    def check_all(self, mail: Sequence[Arrival]) -> list[Result]:
+        """Quicker than one at a time. Never raises: a fault of ours must not stop mail."""
+        try:
+            return self._judge([self.extract(raw) for raw, _ in mail], mail)
+        except Exception as error:
+            if len(mail) > 1:  # the others must not suffer for one
+                return [self.check(*arrival) for arrival in mail]
+            return [self.unscored(f"not scored: {type(error).__name__}", mail[0][1])]
+
+    def judge(self, extract: Extract, envelope: Envelope = _NOBODY) -> Result:
+        return self._judge([extract], [(b"", envelope)])[0]
+
+    def _judge(self, extracts: Sequence[Extract], mail: Iterable[Arrival]) -> list[Result]:
+        identities = list(map(message.identity, extracts))
+        scores, untrained = self._scorer.scores(extracts, identities), self.untrained
+        return [
+            self._result(score, untrained, arrival, extract, identity)
+            for score, arrival, extract, identity in zip(
+                scores, mail, extracts, identities, strict=False
+            )
+        ]
 
     def unscored(self, reason: str, envelope: Envelope = _NOBODY) -> Result:
-        return self._result(0.0, reason, b"", None, envelope)
+        return self._result(0.0, reason, (b"", envelope), None, 0)
 
     def _result(
-        self,
-        score: float,
-        why: str,
-        raw: bytes,
-        extract: Extract | None,
-        envelope: Envelope,
+        self, score: float, why: str, arrival: Arrival, extract: Extract | None, identity: int
     ) -> Result:
-        decision = policy.decide(
+        if not math.isfinite(score):
+            score, why = 0.0, "not scored: the model is damaged"
+        raw, envelope = arrival
+        verdict, required, reject, reason = policy.decide(
             self._settings, None if why else score, why, raw, extract, envelope
         )
+        id, probability = os.urandom(8).hex(), self._scorer.probability(score)
         return Result(
-            os.urandom(8).hex(),
-            decision.verdict,
-            score,
-            self._scorer.probability(score),
-            decision.required,
-            decision.reject,
-            decision.reason,
-            not why,
-            extract,
+            id, verdict, score, probability, required, reject, reason, not why, extract, identity
         )
 
     def explain(self, extract: Extract) -> list[Clue]:
@@ -149,9 +153,9 @@ class Filter:
         tag = self._settings.policy.subject_tag if result.verdict == "spam" else None
         return message.stamp(raw, self.fields(result), tag)
 
-    def prepare(self, raw: bytes, label: Label, who: str) -> Lesson:
+    def prepare(self, mail: Iterable[bytes], label: Label, who: str) -> Iterator[Lesson]:
         """The part of training that needs no database, for worker processes."""
-        return lesson_from(self.extract(raw), label, who, time.time(), was=label)
+        return lessons_from(map(self.extract, mail), label, who, time.time())
 
     def learn(
         self,
@@ -162,21 +166,21 @@ class Filter:
     ) -> list[Outcome]:
         """In one transaction. The weight that a named reporter can add in a day is capped."""
         now = time.time() if now is None else now
-        before = [self.judge(extract) for extract in extracts]
+        unaddressed = repeat((b"", _NOBODY))
+        before = self._judge(extracts, unaddressed)
         lessons = [
-            lesson_from(extract, label, who, now, result.verdict)
-            for extract, result in zip(extracts, before, strict=True)
+            lesson._replace(was=result.verdict)
+            for lesson, result in zip(lessons_from(extracts, label, who, now), before, strict=True)
         ]
         changes = self._teacher.learn(lessons, rationed=bool(who))
-        return [
-            Outcome(lesson.identity, change, result, self.judge(extract))
-            for extract, lesson, change, result in zip(
-                extracts, lessons, changes, before, strict=True
-            )
-        ]
+        identities = (lesson.identity for lesson in lessons)
+        return list(map(Outcome, identities, changes, before, self._judge(extracts, unaddressed)))
 
     def train(self, lessons: Iterable[Lesson], progress: Progress | None = None) -> Counter[Change]:
-        return self._teacher.train(lessons, progress)
+        # Asking sets the workers going, which then read mail while SQLAlchemy is imported.
+        lessons = iter(lessons)
+        first = list(islice(lessons, 100))
+        return self._teacher.train(chain(first, lessons), progress)
 
     def forget(self, identities: Iterable[int]) -> int:
         return self._teacher.forget(identities)
@@ -240,15 +244,19 @@ class Filter:
         return Teacher(Follower(self.store, self._scorer, self._snapshot), scratch)
 
 
-def lesson_from(extract: Extract, label: Label, who: str, now: float, was: Verdict) -> Lesson:
-    return Lesson(
-        message.identity(extract),
-        label,
-        who,
-        now,
-        extract.subject,
-        extract.sender,
-        was,
-        extract.pack(),
-        features.pack(features.features(extract)),
-    )
+def lessons_from(
+    extracts: Iterable[Extract], label: Label, who: str, now: float
+) -> Iterator[Lesson]:
+    extracts, ahead = tee(extracts)
+    for extract, found in zip(extracts, features.features_of(ahead), strict=True):
+        yield Lesson(
+            message.identity(extract),
+            label,
+            who,
+            now,
+            extract.subject,
+            extract.sender,
+            label,
+            extract.pack(),
+            features.pack(found),
+        )

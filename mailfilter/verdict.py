@@ -14,6 +14,9 @@ class Envelope(NamedTuple):
     recipients: tuple[str, ...] = ()
 
 
+Arrival = tuple[bytes, Envelope]
+
+
 class Decision(NamedTuple):
     """What policy makes of a score."""
 
@@ -33,6 +36,7 @@ class Result(NamedTuple):
     reason: str
     scored: bool  # false if the model is untrained or the message unreadable
     extract: Extract | None
+    identity: int = 0  # of the extract
 
     def shown(self) -> tuple[float, float]:
         """The score and the threshold, to one decimal.

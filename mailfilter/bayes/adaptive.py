@@ -1,11 +1,20 @@
 """Naive Bayes over two count tables, with each group of features scaled to its size."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.bayes.features import GROUP_BITS, SLOTS, Features, Group
+from mailfilter.bayes.features import (
+    GROUP_BITS,
+    GROUP_MASK,
+    NUMBER_SHIFT,
+    SLOTS,
+    Bundle,
+    Features,
+    Group,
+)
 
 UNIT = 1024  # the count that a complete surprise adds; whole numbers make undoing exact
 SMOOTHING = 0.6 * UNIT
@@ -28,8 +37,12 @@ _GROUPS = {
     Group.ENDING_RUNS: (0.7, 7.0, 0.0),
 }
 # Hidden text, and text past the opening, must not water down the other groups just by being there.
-_ROWS = [(*_GROUPS[g], g not in (Group.HIDDEN, Group.REST, Group.ENDING_RUNS)) for g in Group]
-_REST, _GROUP_MASK = int(Group.REST), (1 << GROUP_BITS) - 1
+_EXTRAS = Group.HIDDEN, Group.REST, Group.ENDING_RUNS
+_ROWS = [
+    (GAIN * weight, short, long, 0.0 if group in _EXTRAS else weight * weight)
+    for group, (weight, short, long) in sorted(_GROUPS.items())
+]
+_REST = int(Group.REST)
 
 
 def logistic(log_odds: float) -> float:
@@ -42,7 +55,7 @@ def probability(points: float) -> float:
 
 def teachable(found: Features, spam: bool) -> Features:
     """Of a long spam only the opening is learned, so that padding cannot taint innocent words."""
-    groups = found & _GROUP_MASK
+    groups = found & GROUP_MASK
     rest = groups == _REST
     if not spam or np.count_nonzero(rest) < LONG_TEXT:
         return found
@@ -54,35 +67,53 @@ class Counts:
         self.table = np.zeros((SLOTS, 2), np.int32) if table is None else table  # ham, spam
 
     def add(self, found: Features, spam: bool, weight: int) -> None:
-        self.table[:, int(spam)][found >> GROUP_BITS] += weight
+        self.table[:, int(spam)][(found >> GROUP_BITS).astype(np.intp)] += weight
 
     def score(self, found: Features) -> float:
-        _, _, sums, scales = self._evidence(found)
-        return sum(map(float.__mul__, sums, scales))
+        return self.scores(Bundle(found))[0]
+
+    def scores(self, bundle: Bundle) -> list[float]:
+        _, sums, sizes = self._evidence(bundle)
+        return [score for score, _, _ in map(_combine, sums, sizes)]
 
     def shares(self, found: Features) -> NDArray[np.float64]:
         """Each feature's part of the score."""
-        ratios, groups, _, scales = self._evidence(found)
-        shares: NDArray[np.float64] = ratios * np.take(scales, groups)
+        ratios, (sums,), (sizes,) = self._evidence(Bundle(found))
+        _, scales, spread = _combine(sums, sizes)
+        shares: NDArray[np.float64] = ratios * np.take(scales, found & GROUP_MASK) / spread
         return shares
 
     def _evidence(
-        self, found: Features
-    ) -> tuple[NDArray[np.float64], NDArray[np.intp], list[float], list[float]]:
-        """The log ratio and group of each feature, and the sum and scale of each group."""
-        keys = found.astype(np.intp)
-        counts = self.table.take(keys >> GROUP_BITS, axis=0) + SMOOTHING
+        self, bundle: Bundle
+    ) -> tuple[NDArray[np.float64], list[list[float]], list[list[int]]]:
+        """The log ratio of each feature, and for each message the sums and sizes of its groups."""
+        keys, size = bundle
+        slots, bins = keys >> GROUP_BITS, keys & GROUP_MASK
+        if size > 1:
+            slots &= SLOTS - 1
+            bins += (keys >> NUMBER_SHIFT) * len(_ROWS)
+        # No slot is out of range, and this mode is the quickest.
+        counts = self.table.take(slots, axis=0, mode="wrap") + SMOOTHING
         ratios = np.log(counts[:, 1] / counts[:, 0])
-        groups = keys & _GROUP_MASK
-        sums = np.bincount(groups, ratios, len(_ROWS)).astype(float, copy=False).tolist()
-        sizes = np.bincount(groups, None, len(_ROWS)).tolist()
-        brevity = max(0.0, 1 - sizes[_REST] / LONG_TEXT)
-        scales, spread = [], 0.0
-        for total, size, (weight, short, long, dilutes) in zip(sums, sizes, _ROWS, strict=True):
-            scale = GAIN * weight / (size + SHORT) ** DAMPING
-            floor = -long - (short - long) * brevity
-            scales.append(floor / total if scale * total < floor else scale)
-            if size and dilutes:
-                spread += weight * weight
-        spread = math.sqrt(spread) or 1.0
-        return ratios, groups, sums, [scale / spread for scale in scales]
+        places = bins.astype(np.intp)
+        sums: NDArray[Any] = np.bincount(places, ratios, size * len(_ROWS)).reshape(size, -1)
+        sizes = np.bincount(places, None, size * len(_ROWS)).reshape(size, -1)
+        return ratios, sums.tolist(), sizes.tolist()
+
+
+def _combine(sums: list[float], sizes: list[int]) -> tuple[float, list[float], float]:
+    """The score, what each group's sum was multiplied by, and what the total was divided by."""
+    points = spread = 0.0
+    scales = []
+    for total, size, (gain, short, long, width) in zip(sums, sizes, _ROWS, strict=True):
+        scale = 0.0
+        if size:
+            scale = gain / (size + SHORT) ** DAMPING
+            if scale * total < -long:
+                floor = -long - (short - long) * max(0.0, 1 - sizes[_REST] / LONG_TEXT)
+                scale = min(scale, floor / total)
+            points += scale * total
+            spread += width
+        scales.append(scale)
+    spread = math.sqrt(spread) or 1.0
+    return points / spread, scales, spread

@@ -1,7 +1,11 @@
-"""An extract's words, word pairs and runs of letters, hashed. No Python statement runs per word."""
+"""An extract's words, word pairs and runs of letters, hashed. No Python statement runs per word.
 
+A NumPy call costs more than its work on one message, so messages are hashed together.
+"""
+
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +16,12 @@ from mailfilter.message import Extract
 
 VERSION = 3  # raise it when features change: stored lessons are then replayed
 SLOT_BITS, GROUP_BITS = 21, 4
-SLOTS = 1 << SLOT_BITS
+SLOTS, GROUP_MASK = 1 << SLOT_BITS, (1 << GROUP_BITS) - 1
 
 # A slot of the count table, then a group in the low bits. Sorted, with each slot once.
 Features = NDArray[np.uint32]
+NUMBER_SHIFT = SLOT_BITS + GROUP_BITS  # in a bundle, the bits above say whose a feature is
+MOST_BUNDLED = 1 << 32 - NUMBER_SHIFT
 
 
 class Group(IntEnum):
@@ -44,15 +50,39 @@ _FIELDS = (  # in the order in which they are joined, and how much of each is re
     ("subject", 500, Group.SUBJECT),
     ("subject", 500, Group.OPENING),  # the text follows
 )
-_WORD_GROUPS = np.array([*(group for _, _, group in _FIELDS), Group.REST], np.uint32)
-_RUN_GROUPS = np.array([Group.OPENING_RUNS, Group.ENDING_RUNS], np.uint32)
+_LIMITS = [(Extract._fields.index(name), slice(limit)) for name, limit, _ in _FIELDS]
+_SPANS = len(_FIELDS) + 1  # of words in a message
+_ROOM = 1 << 16  # characters in a bundle: twice the longest message, and within the CPU's cache
 
+
+def _numbered(groups: list[Group]) -> NDArray[np.uint32]:
+    numbers = np.arange(MOST_BUNDLED, dtype=np.uint32) << NUMBER_SHIFT
+    return (numbers[:, None] + groups).astype(np.uint32).ravel()
+
+
+def _powers(base: int) -> NDArray[np.uint32]:
+    return np.full(_ROOM, base, np.uint32).cumprod(dtype=np.uint32)
+
+
+_WORD_GROUPS = _numbered([*(group for _, _, group in _FIELDS), Group.REST])
+_RUN_GROUPS = _numbered([Group.OPENING_RUNS, Group.ENDING_RUNS])
 _BASE, _PAIR, _MIX = 0x9E3779B1, np.uint32(0x85EBCA6B), np.uint32(0xC2B2AE35)
 # A word has the same slot in the opening as in the rest, and another in each other group.
-_SALTS = np.minimum(_WORD_GROUPS, np.uint32(Group.OPENING)) * _PAIR
-_LONGEST = sum(limit + 1 for _, limit, _ in _FIELDS) + _TEXT + 2
-_POWERS = np.full(_LONGEST, _BASE, np.uint32).cumprod(dtype=np.uint32)
-_INVERSES = np.full(_LONGEST, pow(_BASE, -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
+_SALTS = np.minimum(_WORD_GROUPS & GROUP_MASK, np.uint32(Group.OPENING)) * _PAIR
+_POWERS, _INVERSES = _powers(_BASE), _powers(pow(_BASE, -1, 1 << 32))
+
+
+class Bundle(NamedTuple):
+    """The features of several messages. Those of one are a bundle too."""
+
+    keys: NDArray[np.uint32]
+    size: int = 1
+
+    def apart(self) -> list[Features]:
+        numbers = np.arange(1, self.size, dtype=np.uint32) << NUMBER_SHIFT
+        cuts = [0, *self.keys.searchsorted(numbers).tolist(), len(self.keys)]
+        plain: Features = self.keys & np.uint32((1 << NUMBER_SHIFT) - 1)
+        return [plain[start:end] for start, end in pairwise(cuts)]
 
 
 class _Tokens(NamedTuple):
@@ -61,16 +91,41 @@ class _Tokens(NamedTuple):
     borders: list[int]  # of the fields, once invisible characters are gone
     starts: NDArray[np.intp]  # of the words; like all places here, in text[1:]
     ends: NDArray[np.intp]
-    runs: tuple[slice, slice]
+    runs: list[slice]
 
 
 def features(extract: Extract) -> Features:
-    keys = _tokens(extract).keys
+    return next(bundles([extract])).keys
+
+
+def features_of(extracts: Iterable[Extract]) -> Iterator[Features]:
+    for bundle in bundles(extracts):
+        yield from bundle.apart()
+
+
+def bundles(extracts: Iterable[Extract]) -> Iterator[Bundle]:
+    pieces: list[str] = []
+    count = used = 0
+    for extract in extracts:
+        own = _pieces(extract)
+        length = sum(map(len, own)) + len(own)
+        if used + length >= _ROOM or count == MOST_BUNDLED:
+            yield _bundle(pieces, count)
+            pieces, count, used = [], 0, 0
+        pieces += own
+        count += 1
+        used += length
+    if count:
+        yield _bundle(pieces, count)
+
+
+def _bundle(pieces: list[str], count: int) -> Bundle:
+    keys = _tokens(pieces).keys
     keys.sort()
     first = np.empty(len(keys), bool)
     first[:1] = True
-    np.greater_equal(keys[1:] ^ keys[:-1], 1 << GROUP_BITS, out=first[1:])
-    return keys.compress(first)
+    np.greater(keys[1:] ^ keys[:-1], GROUP_MASK, out=first[1:])
+    return Bundle(keys.compress(first), count)
 
 
 def pack(found: Features) -> bytes:
@@ -83,7 +138,7 @@ def unpack(packed: bytes) -> Features:
 
 def spellings(extract: Extract) -> dict[int, tuple[str, str]]:
     """The field and the text behind each feature."""
-    keys, text, borders, starts, ends, runs = _tokens(extract)
+    keys, text, borders, starts, ends, runs = _tokens(_pieces(extract))
     text = "".join(c for c, code in zip(text, letters(text), strict=True) if code != INVISIBLE)[1:]
     names = [name for name, _, _ in _FIELDS] + ["text"]
     fields = [names[n] for n in np.searchsorted(borders, starts, "right") - 1]
@@ -94,45 +149,53 @@ def spellings(extract: Extract) -> dict[int, tuple[str, str]]:
     return dict(zip(keys.tolist(), found, strict=True))
 
 
-def _tokens(extract: Extract) -> _Tokens:
+def _pieces(extract: Extract) -> list[str]:
     body = extract.text
-    if len(body) > _TEXT:
-        body = body[: _TEXT - ENDING] + body[-ENDING:]
-    fields = [getattr(extract, name)[:limit] for name, limit, _ in _FIELDS]
-    text = " ".join(["", *fields, body, ""])
+    pieces = [extract[field][limit] for field, limit in _LIMITS]
+    pieces.append(body if len(body) <= _TEXT else body[: _TEXT - ENDING] + body[-ENDING:])
+    return pieces
+
+
+def _tokens(pieces: list[str]) -> _Tokens:
+    text = " ".join(["", *pieces, ""])
     codes = letters(text)
-    borders = list(accumulate([len(field) + 1 for field in fields], initial=0))
+    borders = list(accumulate([len(piece) + 1 for piece in pieces], initial=0))
     if not text.isascii() and len(invisible := (codes == INVISIBLE).nonzero()[0]):
         borders = (borders - invisible.searchsorted(borders)).tolist()
         codes = np.delete(codes, invisible)
-    end = len(codes) - 1
-    rest = min(borders[-1] + OPENING, end)
+    spans, runs = borders.copy(), list[slice]()
+    for body in range(_SPANS - 1, len(pieces), _SPANS):
+        subject, start, end = borders[body - 1 : body + 2]
+        spans[body] = rest = min(start + OPENING, end)
+        runs += _span(subject, rest), _span(max(rest, end - ENDING), end)
 
     inside = codes >= LETTER
     joins = inside ^ (codes >= WORD)
     cut = ~(joins[1:] & joins[:-1])
     before = (inside[1:] & cut).nonzero()[0]
     last = (inside[:-1] & cut).nonzero()[0]
-    firsts = before.searchsorted([*borders[:-1], rest, end])
+    firsts = before.searchsorted(spans)
     sizes = firsts[1:] - firsts[:-1]
 
     # A polynomial hash of every span at once: a difference of running sums, shifted back.
     sums = np.add.accumulate(codes * _POWERS[: len(codes)], dtype=np.uint32)
-    words = (sums.take(last) - sums.take(before)) * _INVERSES.take(before)
-    words += _SALTS.repeat(sizes)
+    words = (sums[last] - sums[before]) * _INVERSES[before]
+    words += _SALTS[: len(sizes)].repeat(sizes)
     words ^= words >> 15
     pairs = words[:-1] * _PAIR + words[1:]
-    runs = _span(borders[-2], rest), _span(max(rest, end - ENDING), end)
-    hashed_runs = [(sums[RUN:][run] - sums[run]) * _INVERSES[run] + _MIX for run in runs]
+    for first in firsts[_SPANS:-1:_SPANS].tolist():
+        if 0 < first < len(words):  # no pair across two messages: repeat the word instead
+            pairs[first - 1] = words[first]
+    windows = (sums[RUN:] - sums[:-RUN]) * _INVERSES[: len(sums) - RUN] + _MIX
 
-    keys = np.concatenate((words, pairs, *hashed_runs))
+    keys = np.concatenate([words, pairs, *[windows[run] for run in runs]])
     keys *= _MIX
     keys ^= keys >> 16
     keys *= _PAIR
     keys >>= 32 - SLOT_BITS
     keys <<= GROUP_BITS
-    groups = _WORD_GROUPS.repeat(sizes)
-    run_groups = _RUN_GROUPS.repeat([len(hashed) for hashed in hashed_runs])
+    groups = _WORD_GROUPS[: len(sizes)].repeat(sizes)
+    run_groups = _RUN_GROUPS[: len(runs)].repeat([run.stop - run.start for run in runs])
     keys |= np.concatenate((groups, groups[1:], run_groups))
     return _Tokens(keys, text, borders, before, last, runs)
 

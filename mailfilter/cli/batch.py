@@ -1,6 +1,6 @@
 """The messages that a command was given, however many, and whatever is wrong with some."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from mailfilter.cli.common import read_as_caller, safe, warn
@@ -20,6 +20,12 @@ class Batch:
         self.status = 0
 
     def map(self, function: Callable[[bytes], T], paths: Sequence[str]) -> Iterator[tuple[str, T]]:
+        return self.map_many(lambda mail: map(function, mail), paths)
+
+    def map_many(
+        self, function: Callable[[list[bytes]], Iterable[T]], paths: Sequence[str]
+    ) -> Iterator[tuple[str, T]]:
+        """For a function that is quicker on several messages at once."""
         from mailfilter.mailboxes import Unreadable
         from mailfilter.mailboxes.parallel import map_messages
 

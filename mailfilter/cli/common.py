@@ -41,8 +41,8 @@ def settings(args: Namespace) -> Settings:
 
 
 def collect_rarely() -> None:
-    """Much of a short command is imports, which make many objects and no garbage."""
-    gc.set_threshold(100_000)
+    """Imports and bulk work make many objects, and next to no garbage."""
+    gc.set_threshold(300_000)
 
 
 def open_filter(args: Namespace) -> closing[Filter]:
@@ -143,9 +143,9 @@ def print_json(value: object) -> None:
     print(json.dumps(value, default=str))
 
 
-def summary(source: str, result: Result) -> dict[str, Any]:
+def summary(result: Result) -> dict[str, Any]:
     keys = ("verdict", "score", "probability", "required", "scored", "reason")
-    return {key: getattr(result, key) for key in keys} | {"source": source}
+    return {key: getattr(result, key) for key in keys}
 
 
 def moment(text: str) -> float:

@@ -6,6 +6,7 @@ Weights depend on order: all spam and then all ham would give a useless model.
 import os
 from array import array
 from collections.abc import Iterator
+from itertools import tee
 from typing import BinaryIO
 
 from sqlalchemy import Connection
@@ -53,6 +54,9 @@ def replay(follower: Follower, spool: Spool, progress: Progress | None) -> None:
     kinds: dict[Example, Kind] = {}
     weights: dict[Example, int] = {}
 
+    def kept(example: Example) -> features.Features:
+        return teachable(features.unpack(spool[example.identity]), example.spam)
+
     def teach(example: Example, kind: Kind) -> int:
         found = features.unpack(spool[example.identity])
         kind, weight = weigh(model, example, found, kind)
@@ -77,22 +81,22 @@ def replay(follower: Follower, spool: Spool, progress: Progress | None) -> None:
     with follower.store.writing() as db:
         stale = ledger.lock(db).tokenizer != features.VERSION
         earlier, examples = examples, _gather(db, spool, None)
+        for example, _ in earlier.items() - examples.items():
+            model.counts.add(kept(example), example.spam, -weights[example])
         for example, kind in examples.items():
             if earlier.get(example) != kind:
                 teach(example, kind)
-
-        def entries() -> Iterator[Entry]:
-            for example in examples:
-                identity, spam, _ = example
-                weight, kept = weights[example], b""
-                if weight:
-                    kept = features.pack(teachable(features.unpack(spool[identity]), spam))
-                yield Entry(identity, REPLAY, kinds[example], spam, weight, kept)
-
         presumptions.discard(db, every=stale)
-        model = Model()
-        model.apply(entries())
-        model.position = ledger.append(db, ledger.restart(db, features.VERSION), entries())
+        roll = [Entry(e.identity, REPLAY, kinds[e], e.spam, 0, b"") for e in examples]
+        entries = (
+            entry._replace(weight=weight, features=features.pack(kept(example)))
+            if (weight := weights[example])
+            else entry
+            for example, entry in zip(examples, roll, strict=True)
+        )
+        model = Model(model.counts)
+        model.apply(roll)
+        model.position = ledger.append(db, ledger.restart(db, features.VERSION), entries)
     follower.scorer.model = model
 
 
@@ -100,11 +104,19 @@ def _gather(db: Connection, spool: Spool, progress: Progress | None) -> dict[Exa
     """All that is to be learned, in order, with its features in the spool."""
     kinds = dict.fromkeys(lessons.examples(db), Kind.TAUGHT)
     missing = [example.identity for example in kinds if example.identity not in spool]
-    for done, (identity, _, extract) in enumerate(lessons.extracts(db, missing), 1):
-        spool[identity] = features.pack(features.features(extract))
+    for done, (identity, found) in enumerate(_features(db, missing), 1):
+        spool[identity] = features.pack(found)
         if progress:
             progress(done, len(missing))
     if ledger.read_state(db).tokenizer == features.VERSION:
-        for identity, found in presumptions.every(db):
-            spool[identity], kinds[Example(identity, spam=False)] = found, Kind.PRESUMED
+        for identity, packed in presumptions.every(db):
+            kinds[Example(identity, spam=False)] = Kind.PRESUMED
+            if identity not in spool:
+                spool[identity] = packed
     return dict(sorted(kinds.items()))
+
+
+def _features(db: Connection, identities: list[int]) -> Iterator[tuple[int, features.Features]]:
+    stored, ahead = tee(lessons.extracts(db, identities))
+    found = features.features_of(extract for _, _, extract in ahead)
+    return zip((identity for identity, _, _ in stored), found, strict=True)

@@ -1,49 +1,46 @@
-"""A function applied to every message, on all cores.
-
-Each batch gets a process of its own. It inherits the function and the batch, so only results
-cross a pipe, and it ends by itself, whatever becomes of its parent.
-"""
+"""A function applied to every message, on all cores."""
 
 import os
-import pickle
-import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import TypeVar
 
-from mailfilter.errors import MailfilterError
 from mailfilter.mailboxes.files import File
 from mailfilter.mailboxes.items import Item, Unreadable
 from mailfilter.mailboxes.sources import find
+from mailfilter.mailboxes.worker import Worker
 
 T = TypeVar("T")
 Job = File | Item | Unreadable
+J = TypeVar("J", bound=Job)
+Work = Callable[[list[bytes]], Iterable[T]]  # a few messages to a value for each
 
 _ALONE = 40  # jobs done before any fork: enough for small inputs, and to finish lazy imports
-_BATCH_JOBS = 500
-_BATCH_BYTES = 8 * 1024 * 1024
+_BATCH, _BATCH_BYTES = 128, 1024 * 1024
+_AHEAD = 8  # batches for each worker, so that none idles while the parent is busy
+_HANDFUL = 32  # messages for one call of the function
 _LARGE_FILE = 256 * 1024  # it may be an mbox, whose messages are shared out
 _MOST_WORKERS = 16  # more would wait for the parent
 
 
-def map_messages(
-    function: Callable[[bytes], T], paths: Iterable[str]
-) -> Iterator[tuple[str, T] | Unreadable]:
-    """Each message's source and `function(raw)`, in order. The values must be picklable."""
+def map_messages(function: Work[T], paths: Iterable[str]) -> Iterator[tuple[str, T] | Unreadable]:
+    """Each message's source and value, in order. The values must be picklable."""
     jobs = _jobs(paths)
     cores = min(_cores(), _MOST_WORKERS)
     yield from _apply(function, islice(jobs, _ALONE) if cores > 1 else jobs)
-    workers: deque[_Worker[tuple[str, T] | Unreadable]] = deque()
+    workers: list[Worker[list[Job], list[tuple[str, T] | Unreadable]]] = []
+    owing: deque[Worker[list[Job], list[tuple[str, T] | Unreadable]]] = deque()
     try:
-        for batch in _batches(jobs):
-            workers.append(_Worker(partial(_apply, function, batch)))
-            if len(workers) > cores:  # one more than cores, so that none idles while we read
-                yield from workers[0].results()
-                workers.popleft().end()
-        for worker in workers:
-            yield from worker.results()
+        for number, batch in enumerate(_groups(jobs, _BATCH, _BATCH_BYTES)):
+            if number < cores:
+                workers.append(Worker(lambda batch: list(_apply(function, batch))))
+            owing.append(workers[number % cores])
+            owing[-1].give(batch)
+            if len(owing) > _AHEAD * cores:
+                yield from owing.popleft().take()
+        for worker in owing:
+            yield from worker.take()
     finally:
         for worker in workers:
             worker.end()
@@ -62,65 +59,23 @@ def _jobs(paths: Iterable[str]) -> Iterator[Job]:
                 yield job
 
 
-def _batches(jobs: Iterator[Job]) -> Iterator[list[Job]]:
-    """The first are small, so that a few hundred messages are shared out too."""
-    batch: list[Job] = []
-    most, weight = 100, 0
+def _groups(jobs: Iterable[J], most: int, room: int) -> Iterator[list[J]]:
+    """Lists of so many jobs, or of fewer that fill the room."""
+    group: list[J] = []
+    weight = 0
     for job in jobs:
-        batch.append(job)
+        group.append(job)
         weight += len(job.raw) if isinstance(job, Item) else getattr(job, "size", 0)
-        if len(batch) >= most or weight >= _BATCH_BYTES:
-            yield batch
-            batch, most, weight = [], min(most + 100, _BATCH_JOBS), 0
-    if batch:
-        yield batch
+        if len(group) >= most or weight >= room:
+            yield group
+            group, weight = [], 0
+    if group:
+        yield group
 
 
-def _apply(
-    function: Callable[[bytes], T], jobs: Iterable[Job]
-) -> Iterator[tuple[str, T] | Unreadable]:
-    for job in jobs:
-        for item in job.read() if isinstance(job, File) else [job]:
-            yield item if isinstance(item, Unreadable) else (item.source, function(item.raw))
-
-
-class _Worker(Generic[T]):
-    def __init__(self, produce: Callable[[], Iterable[T]]) -> None:
-        reading, writing = os.pipe()
-        # Ctrl-C is for the parent, which then ends its workers.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            self._pid = os.fork()
-            if not self._pid:
-                try:
-                    os.close(reading)
-                    self._work(produce, writing)
-                finally:
-                    os._exit(0)  # the parent's files and database connections are not ours to close
-            os.close(writing)
-            self._pipe = os.fdopen(reading, "rb")
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-    @staticmethod
-    def _work(produce: Callable[[], Iterable[T]], writing: int) -> None:
-        try:
-            outcome = pickle.dumps(list(produce()))
-        except Exception as error:
-            outcome = pickle.dumps(error)
-        with os.fdopen(writing, "wb") as pipe:
-            pipe.write(outcome)
-
-    def results(self) -> list[T]:
-        try:
-            outcome: list[T] | Exception = pickle.load(self._pipe)
-        except (EOFError, pickle.UnpicklingError):
-            raise MailfilterError("a worker process was killed; is memory short?") from None
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
-
-    def end(self) -> None:
-        self._pipe.close()
-        os.kill(self._pid, signal.SIGKILL)
-        os.waitpid(self._pid, 0)
+def _apply(function: Work[T], jobs: Iterable[Job]) -> Iterator[tuple[str, T] | Unreadable]:
+    read = (item for job in jobs for item in (job.read() if isinstance(job, File) else [job]))
+    for items in _groups(read, _HANDFUL, _BATCH_BYTES):
+        values = iter(function([item.raw for item in items if isinstance(item, Item)]))
+        for item in items:
+            yield (item.source, next(values)) if isinstance(item, Item) else item

@@ -1,11 +1,12 @@
 """An extract's score, from whichever estimator is configured."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mailfilter.bayes import adaptive
 from mailfilter.bayes.clue import Clue
-from mailfilter.bayes.features import features, spellings
+from mailfilter.bayes.features import bundles, features, spellings
 from mailfilter.config.model import Model as ModelSettings
 from mailfilter.message import Extract, identity
 from mailfilter.model.model import Model
@@ -45,10 +46,12 @@ class Scorer:
         needs = (f"{enough - count} more {name}" for name, count in known.items() if count < enough)
         return f"not trained yet: needs {' and '.join(needs)}"
 
-    def score(self, extract: Extract) -> float:
+    def scores(self, extracts: Sequence[Extract], identities: Sequence[int]) -> list[float]:
         if textbook := self.textbook:
-            return textbook.score(extract)
-        return self._bounded(extract, self._tempered(self.model.counts.score(features(extract))))
+            return list(map(textbook.score, extracts))
+        counts = self.model.counts
+        raw = [score for bundle in bundles(extracts) for score in counts.scores(bundle)]
+        return list(map(self._bounded, identities, map(self._tempered, raw)))
 
     def probability(self, score: float) -> float:
         return adaptive.logistic(score) if self.textbook else adaptive.probability(score)
@@ -63,7 +66,7 @@ class Scorer:
         ]
         score = self.model.counts.score(found)
         tempered = self._tempered(score)
-        shift = self._bounded(extract, tempered) - tempered
+        shift = self._bounded(identity(extract), tempered) - tempered
         return [
             *clues,
             Clue("model", "caution, since it has few lessons", tempered - score),
@@ -82,8 +85,8 @@ class Scorer:
         pressed = UNDER_THRESHOLD * math.tanh(score / UNDER_THRESHOLD)
         return pressed if min(ham, spam) < ENOUGH else max(pressed, score - _handicap(spam, ham))
 
-    def _bounded(self, extract: Extract, score: float) -> float:
-        spam = self.model.taught_as_spam(identity(extract))
+    def _bounded(self, identity: int, score: float) -> float:
+        spam = self.model.taught_as_spam(identity)
         if spam is None or self.untrained:
             return score
         return max(score, SPAM_AT_LEAST) if spam else min(score, HAM_AT_MOST)

@@ -133,6 +133,7 @@ def _sqlite(file: Path | None) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.executescript(
+            "PRAGMA page_size=16384;"  # of a new file; few extracts fit in the usual 4 kB
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
             "PRAGMA journal_size_limit=16777216"
         )

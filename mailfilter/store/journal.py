@@ -4,10 +4,10 @@ import logging
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Table, bindparam, delete, func, select, update
+from sqlalchemy import bindparam, delete, func, select, update
 
 from mailfilter.config import Settings
 from mailfilter.config.feedback import mailbox
@@ -18,6 +18,7 @@ from mailfilter.store.journal_index import Hashes, Index, Sample, fingerprints, 
 from mailfilter.store.journal_queries import WHOLE, Entry, Queries, whole
 from mailfilter.store.journal_tables import entries, lock, state, texts
 from mailfilter.store.reporters import SECRET, redacted
+from mailfilter.store.rows import insert_rows
 from mailfilter.store.schema import line, mentions
 from mailfilter.verdict import Envelope, Result
 
@@ -105,8 +106,8 @@ class Journal(Queries):
                     rows.append((number, written, *each.columns, fingerprint))
                     packs.append((number, each.packed))
                     written += each.size
-                _insert(db, entries, rows)
-                _insert(db, texts, packs)
+                insert_rows(db, entries, rows)
+                insert_rows(db, texts, packs)
             db.execute(_ADVANCE, {"newest": number, "written": written})
         return number
 
@@ -252,10 +253,3 @@ def _describe(at: float, result: Result, envelope: Envelope, extract: Extract) -
         addresses.lower(),
         "\n".join(recipients),
     )
-
-
-def _insert(db: Connection, table: Table, rows: list[tuple[Any, ...]]) -> None:
-    """As one statement, straight to the driver, which gives up the interpreter for each."""
-    marks = ",".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(table.c))
-    values = ",".join([f"({marks})"] * len(rows))
-    db.exec_driver_sql(f"INSERT INTO {table.name} VALUES {values}", tuple(chain(*rows)))

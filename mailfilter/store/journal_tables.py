@@ -19,11 +19,10 @@ from sqlalchemy import (
     event,
     select,
 )
-from sqlalchemy.dialects.mysql import MEDIUMTEXT
 
 from mailfilter.store.schema import Blob, Id, Line, Time, metadata
 
-_List = Text().with_variant(MEDIUMTEXT(), "mysql")
+_List = Text().with_variant(Text(2**22 - 1), "mysql")  # of that length, MariaDB makes a MEDIUMTEXT
 
 # One row. Writers lock it, so that entries commit in the order of their numbers.
 state = Table(

@@ -6,7 +6,7 @@ retraction too, so retractions can be dropped once every reader is past them.
 
 import secrets
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import count
 from typing import NamedTuple
 
 from sqlalchemy import (
@@ -14,19 +14,18 @@ from sqlalchemy import (
     Connection,
     bindparam,
     delete,
-    insert,
     or_,
     select,
     update,
 )
 
 from mailfilter.model.records import Entry, Position
+from mailfilter.store.rows import insert_rows
 from mailfilter.store.schema import ledger, state
 
 _BATCH = 500
 _COLUMNS = [ledger.c[name] for name in Entry._fields]
 _ADVANCE = update(state)
-_APPEND = insert(ledger)
 _PAGE = (
     select(ledger.c.sequence, *_COLUMNS)
     .where(ledger.c.sequence > bindparam("after"), ledger.c.undoes <= bindparam("seen"))
@@ -83,11 +82,13 @@ def since(db: Connection, sequence: int) -> Iterator[Entry]:
 
 
 def append(db: Connection, position: Position, entries: Iterable[Entry]) -> Position:
-    sequence, entries = position.sequence, iter(entries)
-    while batch := list(islice(entries, _BATCH)):
-        numbered = enumerate(batch, sequence + 1)
-        db.execute(_APPEND, [entry._asdict() | {"sequence": n} for n, entry in numbered])
-        sequence += len(batch)
+    sequences = count(position.sequence + 1)
+    rows = (
+        (next(sequences), lesson, cause, int(kind), spam, weight, undoes, features)
+        for lesson, cause, kind, spam, weight, features, undoes in entries
+    )
+    insert_rows(db, ledger, rows)
+    sequence = next(sequences) - 1
     if sequence != position.sequence:
         db.execute(_ADVANCE, {"sequence": sequence})
     return position._replace(sequence=sequence)

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, exists, func, select
 from zstandard import ZstdError
 
 from mailfilter.message import Extract
 from mailfilter.model.records import Example, Kind, Lesson
+from mailfilter.store.rows import insert_rows
 from mailfilter.store.schema import ledger, lessons, line
 from mailfilter.verdict import Label, Verdict
 
@@ -46,7 +47,6 @@ _TEACHER = select(lessons.c.who).where(lessons.c.identity == bindparam("identity
 _SPENT = select(func.sum(lessons.c.cost)).where(
     lessons.c.who == bindparam("who"), lessons.c.taught_at >= bindparam("since")
 )
-_INSERT = insert(lessons)
 _REMOVE = delete(lessons).where(lessons.c.identity == bindparam("identity"))
 
 
@@ -64,13 +64,11 @@ def spent(db: Connection, who: str, since: float) -> int:
 
 
 def add(db: Connection, new: Sequence[Lesson], counted: bool = True, cost: int = 0) -> None:
-    def row(lesson: Lesson) -> dict[str, object]:
-        values = lesson._asdict()
-        del values["features"]
-        lines = {name: line(values[name]) for name in ("who", "subject", "sender")}
-        return values | lines | {"counted": counted, "cost": cost}
-
-    db.execute(_INSERT, [row(lesson) for lesson in new])
+    rows = (
+        (identity, label, line(who), at, line(subject), line(sender), was, counted, cost, packed)
+        for identity, label, who, at, subject, sender, was, packed, _ in new
+    )
+    insert_rows(db, lessons, rows)
 
 
 def remove(db: Connection, identity: int) -> None:
@@ -94,9 +92,9 @@ def extracts(
 
 
 def examples(db: Connection) -> Iterator[Example]:
-    query = select(lessons.c.identity, lessons.c.label, lessons.c.counted)
-    rows = db.execute(query.order_by(lessons.c.identity))
-    return (Example(identity, label == "spam", counted) for identity, label, counted in rows)
+    query = select(lessons.c.identity, lessons.c.label == "spam", lessons.c.counted)
+    for rows in db.execute(query.order_by(lessons.c.identity)).partitions(_BATCH):
+        yield from map(Example._make, rows)
 
 
 def sample(db: Connection, spam: bool, seed: int, count: int) -> list[tuple[Example, Extract]]:

@@ -29,6 +29,8 @@ Line = String(LINE)  # fill it through `line`
 
 def line(text: str) -> str:
     """Text as every engine takes it: short, with no NUL and no lone surrogate."""
+    if text.isascii() and "\0" not in text:
+        return text[:LINE]
     return text[:LINE].replace("\0", " ").encode(errors="replace").decode()
 
 

@@ -1,13 +1,26 @@
 import zlib
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailfilter.bayes.features import GROUP_BITS, SLOTS, VERSION, features, pack, spellings
+from mailfilter.bayes.adaptive import Counts
+from mailfilter.bayes.features import (
+    GROUP_BITS,
+    SLOTS,
+    VERSION,
+    bundles,
+    features,
+    features_of,
+    pack,
+    spellings,
+)
 from mailfilter.message import Extract
 
 TEXT = "Claim your cash prize today, a special offer. " * 12
+LONGEST = Extract(*["word " * 20_000] * len(Extract._fields))
+COUNTS = Counts(np.random.default_rng(1).integers(5000, size=(SLOTS, 2), dtype=np.int32))
 
 
 def of(text, **fields):
@@ -81,7 +94,15 @@ def test_any_extract_gives_distinct_slots_that_can_be_spelled(extract):
     assert set(found) <= spellings(extract).keys()
 
 
+@given(st.lists(st.builds(Extract, subject=st.text(), text=st.text("a 中\u200b")), max_size=6))
+def test_messages_hashed_and_scored_together_come_out_as_they_do_alone(extracts):
+    extracts = [*extracts, LONGEST] * 3 + extracts * 30
+    alone = list(map(features, extracts))
+    assert list(map(pack, features_of(extracts))) == list(map(pack, alone))
+    together = [score for bundle in bundles(extracts) for score in COUNTS.scores(bundle)]
+    assert together == list(map(COUNTS.score, alone))
+
+
 def test_the_longest_extract_is_read_up_to_its_last_words():
-    long = Extract(*["word " * 20_000] * len(Extract._fields))
-    assert "farewell" in words(long.text + "farewell")
-    assert len(features(long)) > 0
+    assert "farewell" in words(LONGEST.text + "farewell")
+    assert len(features(LONGEST)) > 0

@@ -41,7 +41,7 @@ def test_a_model_that_knows_one_class_is_unsure_and_says_why(taught, missing):
 def test_a_model_that_knows_little_ham_holds_back():
     filter = filters.in_memory()
     train(filter, "spam", range(200))
-    filter.train(filter.prepare(mail.message(f"note {n}", "ok"), "ham", "") for n in range(5))
+    filter.train(filter.prepare([mail.message(f"note {n}", "ok") for n in range(5)], "ham", ""))
     assert not filter.untrained
     assert "spam" not in {filter.check(mail.ham(n)).verdict for n in range(30)}
 
@@ -71,9 +71,8 @@ def test_a_message_taught_twice_counts_once(filter):
 
 def test_a_message_taught_the_other_way_is_relabelled(filter):
     assert report(filter, mail.spam(1), "ham").change == "relabelled"
-    both = [
-        filter.prepare(mail.ham(n), label, "") for label in ("ham", "spam") for n in range(35, 45)
-    ]
+    ten = [mail.ham(n) for n in range(35, 45)]
+    both = [*filter.prepare(ten, "ham", ""), *filter.prepare(ten, "spam", "")]
     assert filter.train(both) == {"unchanged": 5, "learned": 5, "relabelled": 10}
     assert (filter.stats()["spam"], filter.stats()["ham"]) == (49, 36)
 
@@ -100,7 +99,7 @@ def test_forgetting_leaves_every_score_exactly_as_it_was(labels, number):
 
 def test_forgetting_a_bulk_run_leaves_every_score_exactly_as_it_was(filter):
     before = scores(filter)
-    wrong = [filter.prepare(mail.ham(n), "spam", "") for n in range(100, 130)]
+    wrong = list(filter.prepare(map(mail.ham, range(100, 130)), "spam", ""))
     filter.train(wrong)
     assert scores(filter) != before
     assert filter.forget(lesson.identity for lesson in wrong) == 30

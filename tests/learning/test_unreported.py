@@ -42,7 +42,7 @@ def test_a_person_outranks_it_before_and_after():
     assert presume(filter, [mail.spam(1), novel(1), novel(1), novel(2)]) == 2
     assert report(filter, novel(1), "spam").change == "learned"
     assert presume(filter, [novel(1)]) == 1
-    filter.train(filter.prepare(novel(n), "spam", "") for n in range(2, 20))
+    filter.train(filter.prepare(map(novel, range(2, 20)), "spam", ""))
     assert filter.stats()["unreported"] == 0
 
 

@@ -25,14 +25,14 @@ def folder(tmp_path_factory):
 
 
 def test_results_come_in_order_from_several_processes(folder):
-    results = list(map_messages(lambda raw: (raw, os.getpid()), [folder]))
+    results = list(map_messages(lambda mail: [(raw, os.getpid()) for raw in mail], [folder]))
     plain = [each if isinstance(each, Unreadable) else (each[0], each[1][0]) for each in results]
     assert plain == list(read(folder))
     assert len({each[1][1] for each in results[-1000:]}) > 1
 
 
 def test_a_few_messages_need_no_other_process(folder):
-    results = map_messages(lambda raw: os.getpid(), [f"{folder}/001", f"{folder}/002"])
+    results = map_messages(lambda mail: [os.getpid()] * 2, [f"{folder}/001", f"{folder}/002"])
     assert {pid for _, pid in results} == {os.getpid()}
 
 
@@ -42,7 +42,7 @@ def test_a_few_messages_need_no_other_process(folder):
 def test_a_fault_in_a_worker_is_raised_and_ends_the_others(folder, fault, error):
     before = psutil.Process().children()
     with pytest.raises(error):
-        list(map_messages(lambda raw: raw == b"Subject: 200\n\n" and fault(), [folder]))
+        list(map_messages(lambda mail: fault() if b"Subject: 200\n\n" in mail else mail, [folder]))
     assert psutil.Process().children() == before
 
 
@@ -52,7 +52,7 @@ def test_no_worker_outlives_a_stopped_command(folder, stop):
         import sys, time
         from mailfilter.mailboxes.parallel import map_messages
         try:
-            list(map_messages(lambda raw: time.sleep(0.002) or raw * 100, sys.argv[1:] * 100))
+            list(map_messages(lambda mail: time.sleep(0.05) or mail * 2, sys.argv[1:] * 100))
         except KeyboardInterrupt:
             pass"""
     command = [sys.executable, "-c", script, folder]

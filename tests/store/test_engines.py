@@ -9,6 +9,7 @@ from sqlalchemy import func, select, update
 from mailfilter.errors import StoreError
 from mailfilter.filter import Filter
 from mailfilter.learning import replay
+from mailfilter.model.model import Model
 from mailfilter.store import ledger, lessons, migrations, schema
 from tests.support import filters, mail
 from tests.support.filters import report, scores, train
@@ -98,7 +99,7 @@ def test_what_changes_during_a_replay_is_kept(connect, monkeypatch):
         report(other, mail.ham(100), "spam")
         report(other, mail.ham(1), "spam")
         report(other, unreported, "ham")
-        other.forget([other.prepare(mail.ham(2), "ham", "").identity])
+        other.forget([other.check(mail.ham(2)).identity])
         return weigh(*arguments)
 
     monkeypatch.setattr(replay, "weigh", interrupted)
@@ -107,12 +108,15 @@ def test_what_changes_during_a_replay_is_kept(connect, monkeypatch):
     assert [rebuilding.stats()[key] for key in ("spam", "ham", "unreported")] == [42, 39, 0]
     assert rebuilding.check(mail.ham(1)).verdict == "spam"
     assert scores(other) == scores(rebuilding)
+    with rebuilding.store.reading() as db:
+        (summed := Model()).apply(ledger.since(db, 0))
+    assert (summed.counts.table == rebuilding._scorer.model.counts.table).all()
 
 
 @pytest.mark.parametrize("finisher", ["train", "daemon"])
 def test_an_interrupted_bulk_run_is_finished_later(connect, finisher):
     def cut_short(filter):
-        yield from (filter.prepare(mail.spam(n), "spam", "") for n in range(600))
+        yield from filter.prepare(map(mail.spam, range(600)), "spam", "")
         raise KeyboardInterrupt
 
     filter = connect()

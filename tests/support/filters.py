@@ -14,7 +14,9 @@ def in_memory(**keys):
 
 
 def train(filter, label, numbers):
-    return filter.train(filter.prepare(mail.sample(label, n), label, "postmaster") for n in numbers)
+    return filter.train(
+        filter.prepare([mail.sample(label, n) for n in numbers], label, "postmaster")
+    )
 
 
 def trained(filter, count=40):

@@ -8,6 +8,7 @@ code is 0 whatever the verdicts, and 1 if something could not be read.
 
 import sys
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from mailfilter.cli import common
 from mailfilter.cli.batch import PATH_HELP, Batch
@@ -21,14 +22,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     batch = Batch(args.paths)
     with common.open_filter(args) as mailfilter:
+        from mailfilter.verdict import Envelope
+
+        def check(mail: list[bytes]) -> list[Any]:
+            """Only what is printed, since it must cross to another process."""
+            results = mailfilter.check_all([(raw, Envelope()) for raw in mail])
+            if args.json:
+                return list(map(common.summary, results))
+            return [f"{result.verdict}\t{result.score:.6f}" for result in results]
+
         if mailfilter.untrained:
             common.warn(mailfilter.untrained)
-        results = batch.map(lambda raw: mailfilter.check(raw)._replace(extract=None), args.paths)
+        results = batch.map_many(check, args.paths)
         for source, result in (
             results if sys.stdout.isatty() else common.progress(results, "Scoring")
         ):
             if args.json:
-                common.print_json(common.summary(source, result))
+                common.print_json(result | {"source": source})
             else:
-                print(f"{result.verdict}\t{result.score:.6f}\t{common.safe(source)}")
+                sys.stdout.write(f"{result}\t{common.safe(source)}\n")
     return batch.status

@@ -83,7 +83,7 @@ def _report(
     if args.json:
         then = {key: getattr(entry, key) for key in ("at", "verdict", "score")} if entry else None
         details = {"on_arrival": then, "clues": [clue._asdict() for clue in clues]}
-        common.print_json(common.summary(source, result) | details)
+        common.print_json(common.summary(result) | {"source": source} | details)
         return
     lines = {"Message": source}
     if extract:

@@ -43,7 +43,9 @@ def run(args: Namespace) -> int:
             for label in ("spam", "ham"):
                 paths = getattr(args, label)
                 prepare = partial(mailfilter.prepare, label=label, who=who)
-                for _, lesson in common.progress(batch.map(prepare, paths), f"Reading {label}"):
+                for _, lesson in common.progress(
+                    batch.map_many(prepare, paths), f"Reading {label}"
+                ):
                     read[label] += 1
                     yield lesson
                 if paths and not read[label]:

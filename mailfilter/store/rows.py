@@ -1,0 +1,21 @@
+"""Many rows into a table, at a fraction of what SQLAlchemy's own insert costs for each."""
+
+from collections.abc import Iterable
+from itertools import chain, islice
+from typing import Any
+
+from sqlalchemy import Connection, Table
+
+_SLICE = 32
+
+
+def insert_rows(db: Connection, table: Table, rows: Iterable[tuple[Any, ...]]) -> None:
+    """A row has a plain value for each column, in the table's order.
+
+    Rows share a statement, since the driver gives up the interpreter for each that it runs.
+    """
+    marks = ",".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(table.c))
+    rows = iter(rows)
+    while some := list(islice(rows, _SLICE)):
+        values = ",".join([f"({marks})"] * len(some))
+        db.exec_driver_sql(f"INSERT INTO {table.name} VALUES {values}", tuple(chain(*some)))
