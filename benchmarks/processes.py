@@ -3,7 +3,6 @@
 import os
 import resource
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -13,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
+from tests.support.machine import listening
 
 Command = Sequence[str | Path]
 PATIENCE = 120  # seconds for a server to start
@@ -53,16 +54,6 @@ def total(pids: Sequence[int], measure: Callable[[psutil.Process], float]) -> fl
             with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
                 found += measure(process)
     return found
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
-def listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.corpora import Corpus
-from benchmarks.processes import Server, free_port, serving
+from benchmarks.processes import Server, serving
+from tests.support.machine import free_port
 
 FILES = {
     "rspamd.conf": """

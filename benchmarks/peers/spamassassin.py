@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from benchmarks.corpora import Corpus, write_mbox
-from benchmarks.processes import Server, free_port, serving
+from benchmarks.processes import Server, serving
+from tests.support.machine import free_port
 
 STOCK = Path("/usr/share/spamassassin")
 RULES = ("10_default_prefs.cf", "20_aux_tlds.cf", "23_bayes.cf", "60_bayes_stopwords.cf")

@@ -13,10 +13,11 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 import yaml
 
 from benchmarks.markdown import table
-from benchmarks.processes import free_port, timed
+from benchmarks.processes import timed
 from benchmarks.speed.commands import REPEATS, medians, seconds
 from benchmarks.speed.lab import Lab, user
 from benchmarks.speed.site import Site
+from tests.support.machine import free_port
 
 PASSWORD = "only for this benchmark"
 ABSENT = "xyzzy"  # a search that finds nothing reads the whole journal

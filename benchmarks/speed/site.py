@@ -8,8 +8,9 @@ from pathlib import Path
 import yaml
 
 from benchmarks.corpora import write_mbox
-from benchmarks.processes import Cost, Server, free_port, serving, timed
+from benchmarks.processes import Cost, Server, serving, timed
 from mailfilter.evaluation.replay import Labelled
+from tests.support.machine import free_port
 
 MAILFILTER = Path(sys.executable).with_name("mailfilter")
 

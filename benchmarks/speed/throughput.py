@@ -9,12 +9,13 @@ import numpy as np
 
 from benchmarks.markdown import table
 from benchmarks.peers.rspamd import MILTER
-from benchmarks.processes import Server, free_port
+from benchmarks.processes import Server
 from benchmarks.speed import clients
 from benchmarks.speed.clients import Client, Milter, Smtp
 from benchmarks.speed.lab import Lab, user
 from benchmarks.speed.load import CONNECTIONS, Load
 from benchmarks.speed.samples import Writer
+from tests.support.machine import free_port
 
 SETTLE = 0.7  # seconds, for work that a server puts off, such as writing its journal
 

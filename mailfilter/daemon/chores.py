@@ -25,9 +25,7 @@ class Chores:
     def __init__(self, service: Service, housekeeper: bool) -> None:
         self.service = service
         self.refresh = Chore("read new lessons", service.filter.refresh, 0.25)
-        # Small batches hold up the mail least, but all workers write under one lock.
-        pause = min(0.1 * service.settings.workers, 0.4)
-        self.flush = Chore("write the journal", service.journal.flush, pause)
+        self.flush = Chore("write the journal", service.journal.flush, 0.3)
         self.schedule = [
             self.refresh,
             self.flush,

@@ -1,7 +1,7 @@
 """Connections and transactions, alike on SQLite, PostgreSQL and MariaDB."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -59,21 +59,26 @@ class Database:
         """A transaction that sees one moment."""
         return self._transaction("BEGIN", "REPEATABLE READ")
 
-    def writing(self) -> AbstractContextManager[Connection]:
-        """A transaction that is durable once it ends."""
-        return self._transaction("BEGIN IMMEDIATE", "READ COMMITTED")
+    def writing(self, durable: bool = True) -> AbstractContextManager[Connection]:
+        """A transaction that, if durable, survives a power cut once it ends."""
+        return self._transaction("BEGIN IMMEDIATE", "READ COMMITTED", durable)
+
+    def before_each_statement(self, call: Callable[[], object]) -> None:
+        event.listen(self.engine, "before_cursor_execute", lambda *_: call())
 
     def close(self) -> None:
         self.engine.dispose()
 
     @contextmanager
-    def _transaction(self, begin: str, isolation: str) -> Iterator[Connection]:
+    def _transaction(
+        self, begin: str, isolation: str, durable: bool = True
+    ) -> Iterator[Connection]:
         try:
             if self._new and self.file:
                 _create(self.file)
             if self._opened != self._inode():
                 self._open()
-            with self._connection(begin, isolation) as db:
+            with self._connection(begin, isolation, durable) as db:
                 yield db
         except (SQLAlchemyError, OSError) as error:
             if self.file:  # it may be replaced by a sound one
@@ -85,9 +90,12 @@ class Database:
             raise StoreError(problem) from error
 
     @contextmanager
-    def _connection(self, begin: str, isolation: str) -> Iterator[Connection]:
+    def _connection(self, begin: str, isolation: str, durable: bool = True) -> Iterator[Connection]:
         with self.engine.connect() as db:
             if self.engine.name == "sqlite":
+                if db.info.get("durable") != durable:
+                    db.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                    db.info["durable"] = durable
                 db.exec_driver_sql(begin)
             else:
                 db.execution_options(isolation_level=isolation)
@@ -134,8 +142,7 @@ def _sqlite(file: Path | None) -> Engine:
     def configure(connection: Any, _: object) -> None:
         connection.executescript(
             "PRAGMA page_size=16384;"  # of a new file; few extracts fit in the usual 4 kB
-            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
-            "PRAGMA journal_size_limit=16777216"
+            "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=16777216"
         )
 
     return engine

@@ -28,7 +28,7 @@ BACKLOG = 16_000_000  # bytes of mail held while the database is down
 _OVERHEAD = 1500  # what a message weighs in memory beyond its size on disk
 _ROW = 400  # bytes in a row of `entries`, besides its recipients
 _BATCH = 500
-_SLICE = 32  # messages in a statement; NumPy keeps the interpreter while it works on them
+_SLICE = 128  # messages that are fingerprinted at once, while the mail waits for the interpreter
 _SHORTLIST = 256
 _PAGE = 16
 
@@ -71,6 +71,8 @@ class Journal(Queries):
         # Done here, while the message is in the CPU's cache: in the writing thread, each of these
         # steps would take the interpreter from the mail, and cost twice as much.
         extract = redacted(result.extract or Extract())
+        if result.extract and extract is not result.extract:
+            result = result._replace(identity=identity(extract))
         columns = _describe(time.time() if at is None else at, result, envelope, extract)
         packed = extract.pack()
         size = len(packed) + 2 * len(columns[-1]) + _ROW
@@ -88,28 +90,29 @@ class Journal(Queries):
             for _ in batch:
                 self._flushed += self._waiting.popleft().size + _OVERHEAD
             due -= len(batch)
-            if self._indexing and newest - self._index.newest > 4 * _BATCH:
+            if self._indexing and newest - self._index.newest > 4 * _BATCH:  # others have written
                 self.catch_up()
         if missed := self._dropped - self._logged:
             self._logged += missed
             logger.warning("the database fell behind: %d messages are not in the journal", missed)
 
     def _write(self, batch: Sequence[_Waiting]) -> int:
-        slices = [batch[start : start + _SLICE] for start in range(0, len(batch), _SLICE)]
-        prints = [fingerprints([each.sample for each in some]) for some in slices]
-        with self._store.writing() as db:
-            number, written, _ = lock(db)
-            for some, their_prints in zip(slices, prints, strict=True):
-                rows, packs = [], []
-                for each, fingerprint in zip(some, their_prints, strict=True):
-                    number += 1
-                    rows.append((number, written, *each.columns, fingerprint))
-                    packs.append((number, each.packed))
-                    written += each.size
-                insert_rows(db, entries, rows)
-                insert_rows(db, texts, packs)
-            db.execute(_ADVANCE, {"newest": number, "written": written})
-        return number
+        prints = []
+        for start in range(0, len(batch), _SLICE):
+            prints += fingerprints([each.sample for each in batch[start : start + _SLICE]])
+        # Not durable: what waits in memory would be lost in a power cut as well.
+        with self._store.writing(durable=False) as db:
+            before, written, _ = lock(db)
+            numbers, rows = range(before + 1, before + 1 + len(batch)), []
+            for number, each, fingerprint in zip(numbers, batch, prints, strict=True):
+                rows.append((number, written, *each.columns, fingerprint))
+                written += each.size
+            insert_rows(db, entries, rows)
+            insert_rows(db, texts, zip(numbers, [each.packed for each in batch], strict=True))
+            db.execute(_ADVANCE, {"newest": numbers[-1], "written": written})
+        if self._indexing and self._index.newest == before:
+            self._index.add(numbers, prints)
+        return numbers[-1]
 
     def expire(self, now: float) -> None:
         """Drop what is too old or too much; and everything, if the journal is switched off."""
@@ -243,7 +246,7 @@ def _describe(at: float, result: Result, envelope: Envelope, extract: Extract) -
         result.score,
         result.scored,
         not result.reject,
-        identity(extract) if result.extract else 0,
+        result.identity,
         line(result.reason),
         line(client),
         sender,

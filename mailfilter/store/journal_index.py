@@ -7,7 +7,7 @@ probe that it quotes, however it was wrapped. That keeps the work off the mail's
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
@@ -40,7 +40,7 @@ class Letters(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "Letters":
         codes = np.frombuffer(text.encode("utf-32-le", "replace"), "<u4")
-        places = np.strings.isalnum(codes.view("<U1")).nonzero()[0]
+        places = _alphanumeric().take(codes, mode="clip").nonzero()[0]
         return cls(codes[places], places)
 
     def runs(self, length: int) -> Hashes:
@@ -51,6 +51,12 @@ class Letters(NamedTuple):
             hashes ^= hashes >> 15
             width *= 2
         return hashes
+
+
+@cache
+def _alphanumeric() -> NDArray[np.bool_]:
+    """Unicode has no letter beyond its fourth plane, which ends in a non-character."""
+    return np.strings.isalnum(np.arange(4 << 16, dtype="<u4").view("<U1"))
 
 
 def topic(subject: str) -> str:
@@ -86,7 +92,8 @@ def fingerprints(samples: Sequence[Sample]) -> list[bytes]:
     words = np.empty((len(samples), _WORDS), "<u4")
     words[:, :_RUNS] = runs.reshape(-1, _RUNS)
     words[:, _RUNS:] = [sample.words for sample in samples]
-    return [row.tobytes() for row in words]
+    packed: list[bytes] = words.view(f"V{4 * _WORDS}").ravel().tolist()
+    return packed
 
 
 def probes(report: Extract, references: Iterable[str]) -> Hashes:

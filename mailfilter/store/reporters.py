@@ -34,9 +34,10 @@ rates = Table(
 
 def redacted(extract: Extract) -> Extract:
     """The extract without any secret address that it mentions."""
-    if not any("+" in field and SECRET.search(field) for field in extract):
-        return extract
-    return Extract(*(SECRET.sub("", field) for field in extract))
+    for field in extract:
+        if "+" in field and SECRET.search(field):
+            return Extract(*(SECRET.sub("", field) for field in extract))
+    return extract
 
 
 def issue(db: Connection, who: str, now: float) -> str:

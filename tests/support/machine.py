@@ -15,6 +15,8 @@ CORPORA = Path(os.environ.get("MAILFILTER_CORPORA", ROOT.parent / "shared" / "co
 OUTSIDER = "192.0.2.7"  # a second address of the private network, which no server trusts
 CLONE_NEWNET = 0x40000000
 
+_promised = set()
+
 
 def isolated():
     return [name for _, name in socket.if_nameindex()] == ["lo"]
@@ -46,9 +48,12 @@ def corpus(name, folder):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Never the same twice, since a port may be asked for long before it is bound."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            if (port := probe.getsockname()[1]) not in _promised:
+                _promised.add(port)
+                return port
 
 
 def listening(port):
