@@ -9,15 +9,15 @@ import io
 import logging
 import re
 from asyncio import sslproto
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 
 from aiosmtpd.proxy_protocol import get_proxy
 from aiosmtpd.smtp import SMTP, TLSSetupException
 
 from mailfilter.config.schema import is_trusted
 from mailfilter.smtp import peers
+from mailfilter.smtp.inbox import LIMIT, Inbox
 from mailfilter.smtp.listener import Listener
-from mailfilter.smtp.stuffing import END_OF_DATA, unstuffed
 from mailfilter.smtp.wire import Reply
 
 LONGEST_COMMAND = 4096
@@ -40,7 +40,7 @@ sslproto.SSLProtocol.max_size = 16 * 1024
 
 
 class Channel(SMTP):
-    line_length_limit = 64 * 1024  # the stream hands over a message in pieces of at least this size
+    line_length_limit = LIMIT
 
     def __init__(self, listener: Listener) -> None:
         self.listener = listener
@@ -63,6 +63,11 @@ class Channel(SMTP):
             loop=listener.loop,
         )
 
+    def _cb_client_connected(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._reader, self._writer, self._inbox = reader, writer, Inbox(reader, self.loop)
+
     def __dir__(self) -> Iterable[str]:
         return ()  # or aiosmtpd inspects every attribute for hooks, on every connection
 
@@ -74,7 +79,8 @@ class Channel(SMTP):
     def greeting(self) -> Reply:
         raise NotImplementedError
 
-    async def obey(self, verb: str, argument: str) -> None:
+    def obey(self, verb: str, argument: str) -> Awaitable[None] | None:
+        """Answer a command, or give what will."""
         raise NotImplementedError
 
     def in_transaction(self) -> bool:
@@ -92,11 +98,14 @@ class Channel(SMTP):
         self.listener.channels.add(self)
         try:
             await self._admit()
-            while self.is_open():
-                if self.listener.draining and not self.in_transaction():
-                    self.say(SHUTTING_DOWN)
-                else:
-                    await self._next_command()
+            inbox = self._inbox
+            while self._turn_to_client():
+                if self._congested:
+                    await self._writer.drain()
+                while (line := inbox.line()) is None:
+                    await inbox.more()
+                if (command := self._command(line)) and (answering := self.obey(*command)):
+                    await answering
         except (OSError, asyncio.IncompleteReadError):
             pass  # the client left
         finally:
@@ -157,28 +166,33 @@ class Channel(SMTP):
             self.connection_lost(None)  # asyncio does not report a loss during the handshake
         return self._tls_protocol is not None and self.is_open()
 
-    async def _next_command(self) -> None:
-        self.wait_for_client()
+    def _turn_to_client(self) -> bool:
+        """Whether to read another command."""
+        if self.listener.draining and not self.in_transaction():
+            self.say(SHUTTING_DOWN)
+        now = self.wait_for_client()
         # Replies to pipelined commands go out together (RFC 2920 §3.2), unless they are slow.
-        if b"\n" not in self._unread or self.loop.time() > self._flushed_at + 1:
+        if not self._inbox.has_line() or now > self._flushed_at + 1:
             self.flush()
-        if self._congested:
-            await self._writer.drain()
-        try:
-            line = (await self._reader.readuntil()).strip()
-        except asyncio.LimitOverrunError:
-            return self.say(Reply.of(421, "4.5.0 Command line too long"))
-        if len(line) > LONGEST_COMMAND:
-            return self.say(Reply.of(500, "5.5.2 Command line too long"))
-        if _CONTROL.search(line):
-            return self.say(Reply.of(501, "5.5.2 Control character in command"))
-        verb, _, argument = line.decode("utf-8", "surrogateescape").partition(" ")
-        self._work()
-        return await self.obey(verb.upper(), argument.lstrip(" "))
+        return self.is_open()
+
+    def _command(self, line: bytearray) -> tuple[str, str] | None:
+        """The verb and its argument, unless the line is refused."""
+        if len(line) > LIMIT:
+            self.say(Reply.of(421, "4.5.0 Command line too long"))
+        elif len(line := line.strip()) > LONGEST_COMMAND:
+            self.say(Reply.of(500, "5.5.2 Command line too long"))
+        elif _CONTROL.search(line):
+            self.say(Reply.of(501, "5.5.2 Control character in command"))
+        else:
+            verb, _, argument = line.decode("utf-8", "surrogateescape").partition(" ")
+            self._work()
+            return verb.upper(), argument.lstrip(" ")
+        return None
 
     def eof_received(self) -> bool | None:
         # aiosmtpd would drop the commands that a half-closing client has already sent.
-        self._reader.feed_eof()
+        self._inbox.end()
         return self._tls_protocol is None
 
     def wind_down(self) -> None:
@@ -204,10 +218,11 @@ class Channel(SMTP):
             self.hang_up()
 
     def flush(self) -> None:
-        if self._outbox and self.is_open():
-            self._writer.transport.write(b"".join(self._outbox))
+        outbox, transport = self._outbox, self.transport
+        if outbox and transport and not transport.is_closing():
+            transport.write(b"".join(outbox))  # type: ignore[attr-defined]
             self._flushed_at = self.loop.time()
-        self._outbox.clear()
+        outbox.clear()
 
     def pause_writing(self) -> None:
         self._congested = True
@@ -219,26 +234,18 @@ class Channel(SMTP):
 
     # Bulk input.
 
-    @property
-    def _unread(self) -> bytearray:
-        return self._reader._buffer  # type: ignore[attr-defined,no-any-return]
-
     async def read_message(self) -> bytes | Reply:
         """Read up to the final dot. A message that we cannot hold gives a refusal instead."""
         self.flush()
         self.wait_for_client()
         self._uploading = True
-        self._unread[:0] = b"\r\n"  # the first line starts a line too, and may be the final dot
+        self._inbox.begin_message()
         message = io.BytesIO()
-        refusal, before, size, complete = None, b"", 0, False
+        refusal, size, complete = None, 0, False
         while not complete:
-            try:
-                chunk = (await self._reader.readuntil(END_OF_DATA))[:-3]
-                complete = True
-            except asyncio.LimitOverrunError as overrun:
-                chunk = await self._reader.readexactly(overrun.consumed)
-            piece = unstuffed(before + chunk)
-            before = chunk[-2:]
+            while not (read := self._inbox.piece()):
+                await self._inbox.more()
+            piece, complete = read
             size += len(piece)
             if size > self.limits.message_size:
                 refusal = TOO_BIG
@@ -269,11 +276,12 @@ class Channel(SMTP):
         if self._uploading:
             latest = self.loop.time() + self._patience()
             self._deadline = min(self._deadline + len(data) / SLOWEST_UPLOAD, latest)
-        self._reader.feed_data(data)
+        self._inbox.feed(data)
 
-    def wait_for_client(self) -> None:
-        self.working = False
-        self._deadline = self.loop.time() + self._patience()
+    def wait_for_client(self) -> float:
+        self.working, now = False, self.loop.time()
+        self._deadline = now + self._patience()
+        return now
 
     def _work(self) -> None:
         self.working, self._uploading = True, False

@@ -73,16 +73,17 @@ class Session(Channel):
         self.recipients, self.forwarded, self.answers = [], [], []
         self.release()
 
-    async def obey(self, verb: str, argument: str) -> None:
+    def obey(self, verb: str, argument: str) -> Awaitable[None] | None:
         self._commands += 1
         if self._commands > self.limits.recipients + SPARE_COMMANDS:
             self.say(Reply.of(421, "4.7.0 Too many commands without a message"))
         elif command := self._COMMANDS.get(verb):
-            await command(self, argument)
+            return command(self, argument)
         elif verb in ("EHLO", "HELO", "LHLO"):
-            await self._hello(verb, argument)
+            return self._hello(verb, argument)
         else:
             self.say(self._FIXED.get(verb) or Reply.of(500, "5.5.1 Unknown command"))
+        return None
 
     async def _hello(self, verb: str, name: str) -> None:
         if (verb == "LHLO") != self.listener.lmtp:
@@ -118,7 +119,7 @@ class Session(Channel):
             self.client = self.client._replace(helo="")
         return None
 
-    async def _xforward(self, argument: str) -> None:
+    def _xforward(self, argument: str) -> None:
         attributes = peers.xforward_attributes(argument)
         if not self.trusted:
             self.say(Reply.of(550, "5.7.0 XFORWARD is for trusted peers"))
@@ -138,7 +139,7 @@ class Session(Channel):
             return self.say(Reply.of(503, "5.5.1 Nested MAIL command"))
         if not sender:
             return self.say(Reply.of(501, "5.1.7 Syntax: MAIL FROM:<address>"))
-        declared = _DECLARED_SIZE.search(sender.parameters)
+        declared = sender.parameters and _DECLARED_SIZE.search(sender.parameters)
         if declared and int(declared[1]) > self.limits.message_size:
             reply = TOO_BIG
         else:
@@ -188,11 +189,11 @@ class Session(Channel):
         self._commands = 0
         return self.reset()
 
-    async def _rset(self, argument: str) -> None:
+    def _rset(self, argument: str) -> None:
         self.reset()
         self.say(OK)
 
-    _COMMANDS: ClassVar[dict[str, Callable[[Any, str], Awaitable[None]]]] = {
+    _COMMANDS: ClassVar[dict[str, Callable[[Any, str], Awaitable[None] | None]]] = {
         "STARTTLS": _starttls,
         "XFORWARD": _xforward,
         "MAIL": _mail,

@@ -14,12 +14,19 @@ CHUNK = 64 * 1024  # bytes sent before other connections get their turn
 SHORT = 16 * 1024
 CR, LF, DOT = b"\r\n."
 
+_LEADING_DOT = re.compile(rb"\n\.")
 _DOT_OR_BARE_LF = re.compile(rb"\n(?:\.|(?<!\r\n))")
 
 
-def unstuffed(window: bytes) -> bytes:
+def find_end(data: bytearray, start: int) -> int:
+    """Where END_OF_DATA is. Base64 has no dot, and one byte is found many times faster."""
+    dot = data.find(b".", start + 2)
+    return data.find(END_OF_DATA, dot - 2) if dot >= 0 else -1
+
+
+def unstuffed(window: bytes | bytearray) -> bytes | bytearray:
     """Drop each line's leading dot. The first two bytes are only there to show what came before."""
-    if len(window) < SHORT and b"\r\n." not in window:
+    if b"." not in window or (len(window) < SHORT and not _LEADING_DOT.search(window)):
         return window[2:]
     data = np.frombuffer(window, np.uint8)
     leading = (data[:-2] == CR) & (data[1:-1] == LF) & (data[2:] == DOT)

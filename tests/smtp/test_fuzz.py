@@ -1,13 +1,16 @@
 """Every SMTP parser, on generated input."""
 
+import asyncio
+import io
 import re
 import socket
-from unittest.mock import patch
+from itertools import cycle
+from unittest.mock import Mock, patch
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mailfilter.smtp import peers, stuffing, wire
+from mailfilter.smtp import inbox, peers, stuffing, wire
 from mailfilter.smtp.guards import is_local_recipient
 from tests.support import mail
 from tests.support.dialog import Dialog, stuff
@@ -35,12 +38,19 @@ def test_stuffing_is_the_same_in_any_chunks_and_ends_only_once(message, chunk, s
     assert (b"\r\n" + sent).index(stuffing.END_OF_DATA) == len(sent) - 3
 
 
-@given(FRAMING, st.data())
-def test_unstuffing_undoes_stuffing_wherever_a_read_ends(message, data):
-    sent = b"\r\n" + stuff(message + b"\r\n")[:-3]
-    cut = data.draw(st.integers(2, len(sent)))
-    halves = stuffing.unstuffed(sent[:cut]) + stuffing.unstuffed(sent[cut - 2 :])
-    assert halves == message + b"\r\n"
+@settings(max_examples=400)
+@given(FRAMING, st.lists(st.integers(1, 20), min_size=1), st.integers(8, 30))
+def test_a_message_is_read_whole_wherever_reads_and_pieces_end(message, sizes, limit):
+    sent, reads, pieces = io.BytesIO(stuff(message + b"\r\n") + b"QUIT\r\n"), cycle(sizes), []
+    box = inbox.Inbox(asyncio.StreamReader(loop=Mock()), None)
+    box.begin_message()
+    with patch.object(inbox, "LIMIT", limit):
+        while not (pieces and pieces[-1][1]):
+            box.feed(sent.read(next(reads)))
+            pieces += filter(None, [box.piece()])
+    box.feed(sent.read())
+    assert b"".join(piece for piece, _ in pieces) == message + b"\r\n"
+    assert box.line() == b"QUIT\r\n"
 
 
 @settings(max_examples=400)
