@@ -178,7 +178,8 @@ def _tokens(pieces: list[str]) -> _Tokens:
     sizes = firsts[1:] - firsts[:-1]
 
     # A polynomial hash of every span at once: a difference of running sums, shifted back.
-    sums = np.add.accumulate(codes * _POWERS[: len(codes)], dtype=np.uint32)
+    codes *= _POWERS[: len(codes)]
+    sums = np.add.accumulate(codes, dtype=np.uint32)
     words = (sums[last] - sums[before]) * _INVERSES[before]
     words += _SALTS[: len(sizes)].repeat(sizes)
     words ^= words >> 15
@@ -186,9 +187,11 @@ def _tokens(pieces: list[str]) -> _Tokens:
     for first in firsts[_SPANS:-1:_SPANS].tolist():
         if 0 < first < len(words):  # no pair across two messages: repeat the word instead
             pairs[first - 1] = words[first]
-    windows = (sums[RUN:] - sums[:-RUN]) * _INVERSES[: len(sums) - RUN] + _MIX
+    windows = np.subtract(sums[RUN:], sums[:-RUN], out=codes[RUN:])  # its memory is in the cache
+    windows *= _INVERSES[: len(windows)]
 
     keys = np.concatenate([words, pairs, *[windows[run] for run in runs]])
+    keys[len(words) + len(pairs) :] += _MIX
     keys *= _MIX
     keys ^= keys >> 16
     keys *= _PAIR

@@ -8,6 +8,7 @@ from mailfilter.message.text import decode, extends_ascii
 
 _CHUNK = 16 * 1024
 _META_CHARSET = re.compile(rb"<meta\s[^<>]{0,200}?charset\s*=\s*[\"']?([\w-]{1,40})", re.I)
+_BARE_CR = re.compile(rb"\r(?!\n)")
 # Postfix breaks a longer line here, even within a word, a tag or a character.
 _POSTFIX_FOLD = re.compile(rb"\n (?<=^.{998}\n )", re.M)
 
@@ -26,8 +27,9 @@ def source(part: Part, room: int) -> str:
     if not is_html and len(data) > 4 * room:
         data = _shorten(data, 0, len(data), 2 * room)  # so that the next step copies little
     if b"\r" in data:
-        # Deleting is the quicker way when there are millions.
-        data = data.replace(b"\r\n", b"\n") if len(data) < 4 * room else data.translate(None, b"\r")
+        # Deleting is the quicker way, and the only one when there are millions.
+        has_bare = len(data) < 4 * room and _BARE_CR.search(data)
+        data = data.replace(b"\r\n", b"\n") if has_bare else data.translate(None, b"\r")
     if len(data) > room:
         data = _shorten_html(data, room) if is_html else _shorten(data, 0, len(data), room)
     return decode(_POSTFIX_FOLD.sub(b"", data), charset)

@@ -16,6 +16,7 @@ MAX_PARTS = 2000
 MAX_HEADERS = 512 * 1024  # bytes in the headers of all parts together
 MAX_SEARCH = 64 * 1024 * 1024  # bytes searched for boundaries; each level searches again
 
+_STRIDE = 64 * 1024
 _ATTACHED = ("message/rfc822", "message/global")
 _TYPE = re.compile(r"[a-z0-9.+-]{1,40}/[a-z0-9.+_-]{1,100}")
 _TOKEN = re.compile(r"[a-z0-9][a-z0-9_.:-]{0,39}")
@@ -127,11 +128,14 @@ class _Parser:
         at, start = max(part._body - 1, 0), None
         while self.parts > 0 and self.search > 0:
             # Base64 has no hyphen, and a single byte is found many times faster than a string.
-            hyphen = raw.find(b"-", at, end)
-            found = raw.find(delimiter, max(hyphen - 1, at), end) if hyphen >= 0 else -1
-            if found < 0:
-                self.search -= end - hyphen if hyphen >= 0 else 0
+            if (hyphen := raw.find(b"-", at, end)) < 0:
                 break
+            reach = min(hyphen + _STRIDE, end)
+            found = raw.find(delimiter, max(hyphen - 1, at), min(reach + len(delimiter), end))
+            if found < 0:
+                self.search -= reach - hyphen
+                at = reach
+                continue
             self.search -= found - hyphen + 1024  # near misses cost a turn of this loop
             at = found + len(delimiter)
             if line_end := _DELIMITER_END.match(raw, at, end):

@@ -25,7 +25,8 @@ def stamp(raw: bytes, fields: Sequence[tuple[str, str]], subject_tag: str | None
     first_end = raw.find(b"\n")
     is_lf = first_end >= 0 and not raw.endswith(b"\r", 0, first_end)
     newline = b"\n" if is_lf else b"\r\n"
-    ours = [f"{name}: {printable(value)}".encode() + newline for name, value in fields]
+    lines = [f"{name}: {printable(value)}" for name, value in fields]
+    ours = [newline.decode().join([*lines, ""]).encode()]
     end, _ = find_blank_line(raw, 0, len(raw))
     head = list(_without_verdicts(raw, end, newline))
     if subject_tag and not _tag_subject(head, subject_tag):
@@ -49,7 +50,7 @@ def _without_verdicts(raw: bytes, end: int, newline: bytes) -> Iterator[memoryvi
         cut = _FIELD_START.search(raw, start + _WINDOW, end)
         stop = cut.start() + 1 if cut else end
         piece = memoryview(raw)[start:stop]
-        if b"\nx-spam" in _field_starts(piece):
+        if _VERDICT.search(raw, max(start - 1, 0), stop) or raw[:6].lower() == b"x-spam":
             lines = b"".join((b"\n", piece, b"" if raw.endswith(b"\n", 0, stop) else newline))
             piece = memoryview(_VERDICT.sub(b"", lines))[1:]
         if piece:

@@ -2,6 +2,9 @@
 
 import binascii
 import re
+from contextlib import suppress
+
+import pybase64
 
 _MAX_RUNS = 20_000
 _NEXT_RUN = re.compile(rb"=?=\s{0,8}+(?=(?:[A-Za-z0-9+/=]{4}){1,64}+\r?$)", re.M)
@@ -22,6 +25,8 @@ def unbase64(data: bytes, start: int, end: int) -> bytes:
 
 
 def _decode_run(run: memoryview) -> bytes:
+    with suppress(binascii.Error):  # many times as fast, and lets other threads run, but strict
+        return pybase64.b64decode(run, ignorechars=b"\r\n")
     for ending in (b"", b"=="):
         try:
             return binascii.a2b_base64(b"".join((run, ending)) if ending else run)

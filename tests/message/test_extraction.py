@@ -1,10 +1,13 @@
 import base64
 import quopri
 from email.message import EmailMessage
+from unittest.mock import patch
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from mailfilter.message import Extract, extract, identity, printable, walk
+from mailfilter.message import Extract, extract, identity, mime, printable, walk
 
 PAD = 3_000_000
 
@@ -350,3 +353,21 @@ def test_the_stored_form_stays_readable():
 
 def test_printable_text_cannot_start_a_line_or_steer_a_terminal():
     assert printable("é\r\n\x1b[2J\u202e\u2028\udc80") == "é  \ufffd[2J\ufffd \ufffd"
+
+
+@settings(max_examples=300)
+@given(st.text("ABz/=\r\n", max_size=14).map(str.encode))
+def test_base64_decodes_alike_with_and_without_junk(body):
+    """Sound base64 has a quicker decoder, and identities depend on the two agreeing."""
+    clean, littered = (
+        next(walk(leaf(each, "image/png", "Content-Transfer-Encoding: base64"))).content
+        for each in (body, b"!" + body)
+    )
+    assert clean == littered
+
+
+@given(st.lists(st.text("-b\nx", max_size=12).filter(lambda text: "--b" not in text), min_size=1))
+def test_a_boundary_is_found_wherever_the_search_pauses(bodies):
+    with patch.object(mime, "_STRIDE", 3):
+        _, *parts = walk(multipart(*map(leaf, bodies)))
+    assert [part.content.decode() for part in parts] == bodies
