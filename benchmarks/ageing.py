@@ -14,6 +14,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 from sqlalchemy import Connection, select
 
 from benchmarks import corpora, markdown
@@ -28,6 +29,7 @@ from mailfilter.store import lessons, schema
 from mailfilter.verdict import Label
 
 Mail = list[tuple[Label, Extract]]
+STAGES = 5
 LETTERS = string.ascii_lowercase + string.digits
 
 
@@ -39,10 +41,10 @@ def translated(mail: Mail, language: int) -> Mail:
     return [(label, Extract(*(field.translate(cipher) for field in each))) for label, each in mail]
 
 
-def oldest(db: Connection, count: int) -> list[int]:
+def oldest(db: Connection, count: int, *_: object) -> tuple[list[int], float]:
     """The plain policy, for comparison."""
     by_age = select(schema.lessons.c.identity).order_by(schema.lessons.c.taught_at)
-    return list(db.scalars(by_age.limit(count)))
+    return list(db.scalars(by_age.limit(count))), 0.0
 
 
 def one_by_one(filter: Filter, taught: Mail, rounds: int) -> Iterator[int]:
@@ -54,7 +56,7 @@ def one_by_one(filter: Filter, taught: Mail, rounds: int) -> Iterator[int]:
                 filter.learn([x for of, x in mail[start : start + 100] if of == label], label, "")
             if start % 400 == 0:
                 filter.maintain(0)
-        if language in (0, rounds // 5, rounds - 1):
+        if not language or (language + 1) * STAGES % rounds < STAGES:
             yield language
 
 
@@ -78,6 +80,7 @@ def measured(filter: Filter, held_out: Mail, language: int) -> list[str]:
         f"{stats['ham'] + stats['spam']:,}",
         f"{sum(file.stat().st_size for file in home.iterdir()) / 1e6:,.0f} MB",
         f"{saved.counts.table.any(axis=1).mean():.0%}",
+        f"{saved.counts.table.max() / np.iinfo(saved.counts.table.dtype).max:.2%}",
         errors(language),
         errors(0),
     ]
@@ -86,14 +89,15 @@ def measured(filter: Filter, held_out: Mail, language: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder with a TREC index")
-    parser.add_argument("--lessons", type=int, default=500_000)
+    parser.add_argument("--lessons", type=int, default=1_000_000)
     parser.add_argument("--cap", type=int, default=Model().max_lessons)
     parser.add_argument("--drop-oldest", action="store_true", help="whatever they taught")
     parser.add_argument("--bulk", action="store_true", help="teach all at once, with no cap")
     args = parser.parse_args()
     mail = [(label, extract(raw)) for _, label, raw in corpora.shuffled(corpora.load(args.corpus))]
-    policy = patch.object(lessons, "dullest", oldest) if args.drop_oldest else nullcontext()
-    headings = ["Taught", "Kept", "State", "Slots in use", "(1-ROCA)%, newest", "(1-ROCA)%, first"]
+    policy = patch.object(lessons, "surplus", oldest) if args.drop_oldest else nullcontext()
+    headings = ["Taught", "Kept", "State", "Slots in use", "Fullest slot"]
+    headings += ["(1-ROCA)%, newest", "(1-ROCA)%, first"]
     taught, held_out, teach = mail[::2], mail[1::2], in_bulk if args.bulk else one_by_one
     with policy, tempfile.TemporaryDirectory() as home:
         model = Model(max_lessons=args.cap)

@@ -68,7 +68,7 @@ def test_ageing_keeps_the_newest_language(corpora, options):
     machine.require()
     last = benchmark("ageing", corpora / "made-up", "--lessons", 200, *options)[-1]
     assert last[0] == "200"
-    assert float(last[4]) < 25
+    assert float(last[5]) < 25
 
 
 def test_databases_measures_both_servers(corpora):

@@ -31,8 +31,10 @@ class Draft:
     def rehearse(self, cause: int) -> None:
         """Teach some old lessons again, so that new ones do not push them out."""
         ham, spam = (lessons.sample(self.db, spam, cause, REHEARSALS) for spam in (False, True))
-        for example, extract in sorted(ham + spam):
-            entry = self.weighed(example, features.features(extract), Kind.REHEARSED, cause)
+        old = sorted(ham + spam)
+        found = features.features_of(extract for _, extract in old)
+        for (example, _), theirs in zip(old, found, strict=True):
+            entry = self.weighed(example, theirs, Kind.REHEARSED, cause)
             if entry.weight:
                 self.add([entry])
 

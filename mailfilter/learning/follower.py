@@ -1,7 +1,7 @@
 """Keeps this process's model, and this host's snapshot, in step with the ledger."""
 
 import logging
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from sqlalchemy import Connection
 
@@ -53,9 +53,16 @@ class Follower:
         model.position = state.position
         self.scorer.model = model
 
+    def hold_snapshot(self, until: ExitStack) -> None:
+        """Make this host's readers wait for our next snapshot, not add up the whole ledger."""
+        if self.snapshot:
+            with suppress(OSError):
+                until.enter_context(self.snapshot.locked())
+
     def _cached(self) -> Model | None:
-        with suppress(OSError):
-            return self.snapshot.load() if self.snapshot else None
+        if self.snapshot:
+            with suppress(OSError), self.snapshot.locked():  # a replay may be about to save it
+                return self.snapshot.load()
         return None
 
     def _publish(self, snapshot: Snapshot) -> None:
@@ -71,13 +78,13 @@ class Follower:
 
     def _write(self, snapshot: Snapshot, db: Connection, state: ledger.State) -> None:
         self.catch_up(db, state)
-        saved = snapshot.position()
-        if saved == state.position or state.tokenizer != features.VERSION:
+        tip = snapshot.tip()
+        if (tip and tip.position == state.position) or state.tokenizer != features.VERSION:
             return
         if not (
-            saved
-            and state.continues(saved)
-            and snapshot.extend(ledger.since(db, saved.sequence), state.sequence)
+            tip
+            and state.continues(tip.position)
+            and snapshot.extend(tip, ledger.since(db, tip.position.sequence), state.sequence)
         ):
             snapshot.save(self.scorer.model)
 

@@ -6,6 +6,7 @@ Weights depend on order: all spam and then all ham would give a useless model.
 import os
 from array import array
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import tee
 from typing import BinaryIO
 
@@ -78,26 +79,29 @@ def replay(follower: Follower, spool: Spool, progress: Progress | None) -> None:
     for _ in range(EXTRA_PASSES):
         hard = [example for example in hard if teach(example, Kind.REHEARSED)]
 
-    with follower.store.writing() as db:
-        stale = ledger.lock(db).tokenizer != features.VERSION
-        earlier, examples = examples, _gather(db, spool, None)
-        for example, _ in earlier.items() - examples.items():
-            model.counts.add(kept(example), example.spam, -weights[example])
-        for example, kind in examples.items():
-            if earlier.get(example) != kind:
-                teach(example, kind)
-        presumptions.discard(db, every=stale)
-        roll = [Entry(e.identity, REPLAY, kinds[e], e.spam, 0, b"") for e in examples]
-        entries = (
-            entry._replace(weight=weight, features=features.pack(kept(example)))
-            if (weight := weights[example])
-            else entry
-            for example, entry in zip(examples, roll, strict=True)
-        )
-        model = Model(model.counts)
-        model.apply(roll)
-        model.position = ledger.append(db, ledger.restart(db, features.VERSION), entries)
-    follower.scorer.model = model
+    with ExitStack() as published:
+        with follower.store.writing() as db:
+            stale = ledger.lock(db).tokenizer != features.VERSION
+            earlier, examples = examples, _gather(db, spool, None)
+            for example, _ in earlier.items() - examples.items():
+                model.counts.add(kept(example), example.spam, -weights[example])
+            for example, kind in examples.items():
+                if earlier.get(example) != kind:
+                    teach(example, kind)
+            presumptions.discard(db, every=stale)
+            roll = [Entry(e.identity, REPLAY, kinds[e], e.spam, 0, b"") for e in examples]
+            entries = (
+                entry._replace(weight=weight, features=features.pack(kept(example)))
+                if (weight := weights[example])
+                else entry
+                for example, entry in zip(examples, roll, strict=True)
+            )
+            model = Model(model.counts)
+            model.apply(roll)
+            model.position = ledger.append(db, ledger.restart(db, features.VERSION), entries)
+            follower.hold_snapshot(until=published)
+        follower.scorer.model = model
+        follower.refresh()
 
 
 def _gather(db: Connection, spool: Spool, progress: Progress | None) -> dict[Example, Kind]:

@@ -34,6 +34,7 @@ class Teacher:
     def __init__(self, follower: Follower, scratch: Path | None) -> None:
         self._follower, self._scratch = follower, scratch
         self._last_maintained, self._replay_was_due = Position(), False
+        self._searched = 0.0
 
     def refresh(self) -> None:
         if self._follower.refresh().tokenizer < features.VERSION:
@@ -61,7 +62,6 @@ class Teacher:
             # The flag also finishes a run that was interrupted.
             if self._follower.refresh().replay_due or spool:
                 replay(self._follower, spool, progress)
-        self._follower.refresh()
         return changes
 
     def forget(self, identities: Iterable[int]) -> int:
@@ -78,7 +78,6 @@ class Teacher:
     def rebuild(self, progress: Progress | None = None) -> None:
         with self._spool() as spool:
             replay(self._follower, spool, progress)
-        self._follower.refresh()
 
     def presume(self, extracts: Sequence[Extract], now: float) -> None:
         limits = self._follower.scorer.settings.unreported
@@ -90,10 +89,9 @@ class Teacher:
         """Do a bounded share of the expiry that is due. Call it every few minutes."""
         settings = self._follower.scorer.settings
         keep = settings.unreported.keep if settings.unreported.enabled else -DAY
+        surplus = self._surplus()
         with self._drafting() as draft:
-            excess = min(draft.model.ham + draft.model.spam - settings.max_lessons, _BATCH)
-            expired = presumptions.older_than(draft.db, now - keep, _BATCH)
-            for identity in expired + (lessons.dullest(draft.db, excess) if excess > 0 else []):
+            for identity in presumptions.older_than(draft.db, now - keep, _BATCH) + surplus:
                 draft.undo(identity)
             # Every reader that is running has long passed the point of the last call.
             if self._last_maintained.generation == draft.position.generation:
@@ -102,6 +100,20 @@ class Teacher:
         if due and self._replay_was_due:  # whoever stored those lessons has probably given up
             self.rebuild()
         self._last_maintained, self._replay_was_due = draft.position, due
+
+    def _surplus(self) -> list[int]:
+        """Found without the lock, since the first search may be long."""
+        with self._follower.store.reading() as db:
+            self._follower.catch_up(db, ledger.read_state(db))
+            model = self._follower.scorer.model
+            total = model.ham + model.spam
+            excess = min(total - self._follower.scorer.settings.max_lessons, _BATCH)
+            if excess <= 0:
+                return []
+            if model.position.generation != self._last_maintained.generation:
+                self._searched = 0.0  # a replay has weighed them all anew
+            found, self._searched = lessons.surplus(db, excess, total, self._searched)
+        return found
 
     def _few(self) -> int:
         """How many lessons of one class can be added as they come without tilting the model."""

@@ -29,29 +29,38 @@ _ENTRY = struct.Struct("<qqB?iqI")  # lesson, cause, kind, spam, weight, undoes,
 _TABLE_END = _HEAD.size + features.SLOTS * 8
 
 
+class Tip(NamedTuple):
+    position: Position
+    room: int  # for more entries, in bytes
+
+
 class _Contents(NamedTuple):
     base: Model
     batches: list[bytes]
     checksum: int
-    position: Position
-    room: int  # for more entries, in bytes
+    tip: Tip
 
 
 class Snapshot:
     def __init__(self, state_dir: Path) -> None:
         self.path = state_dir / "model.snapshot"
+        self._holding = False
+        self._written: tuple[object, Tip] | None = None  # spares us reading what we wrote
 
     def load(self) -> Model | None:
         if not (contents := self._read()):
             return None
         model = contents.base
         model.apply(entry for batch in contents.batches for entry in _unpack(batch))
-        model.position = contents.position
+        model.position = contents.tip.position
         return model
 
-    def position(self) -> Position | None:
-        contents = self._read()
-        return contents.position if contents else None
+    def tip(self) -> Tip | None:
+        """Where the file ends. Hold the lock."""
+        if not self._written or self._written[0] != self._mark():
+            contents = self._read()
+            return contents.tip if contents else None
+        return self._written[1]
 
     def is_damaged(self) -> bool:
         """Reads it all, which `load` has no time for."""
@@ -66,26 +75,32 @@ class Snapshot:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Writers take turns; readers need no lock."""
+        """Writers take turns; readers need no lock. Its holder may take it again."""
+        if self._holding:
+            yield
+            return
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
         folder = os.open(self.path.parent, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
+            self._holding = True
             yield
         finally:
+            self._holding = False
             os.close(folder)
 
-    def extend(self, entries: Iterable[Entry], sequence: int) -> bool:
+    def extend(self, tip: Tip, entries: Iterable[Entry], sequence: int) -> bool:
         """Append the entries up to `sequence`, unless a new base would be better."""
-        contents, batch = self._read(), bytearray()
-        if not contents or contents.room <= 0:
+        if tip.room <= 0:
             return False
+        batch = bytearray()
         for lesson, cause, kind, spam, weight, found, undoes in entries:
             batch += _ENTRY.pack(lesson, cause, kind, spam, weight, undoes, len(found)) + found
-            if len(batch) > contents.room:
+            if len(batch) > tip.room:
                 return False
         with self.path.open("ab") as file:
-            file.write(_BATCH.pack(sequence, len(batch), zlib.crc32(batch)) + batch)
+            size = file.write(_BATCH.pack(sequence, len(batch), zlib.crc32(batch)) + batch)
+        self._written = self._mark(), Tip(tip.position._replace(sequence=sequence), tip.room - size)
         return True
 
     def save(self, model: Model) -> None:
@@ -102,6 +117,13 @@ class Snapshot:
             draft.replace(self.path)
         finally:
             draft.unlink(missing_ok=True)
+
+    def _mark(self) -> object:
+        """What changes whenever anyone writes the file."""
+        with suppress(FileNotFoundError):
+            status = self.path.stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns
+        return None
 
     def _read(self) -> _Contents | None:
         try:
@@ -126,7 +148,7 @@ class Snapshot:
         torn = end != len(data)
         room = 0 if torn else LONGEST_TAIL - (end - start)
         base = Model(Counts(table), taught, ham, spam, presumed)
-        return _Contents(base, batches, summed, Position(generation, sequence), room)
+        return _Contents(base, batches, summed, Tip(Position(generation, sequence), room))
 
 
 def _checksum(model: Model) -> int:

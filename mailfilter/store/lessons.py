@@ -105,12 +105,19 @@ def sample(db: Connection, spam: bool, seed: int, count: int) -> list[tuple[Exam
     return [(Example(identity, spam), _unpacked(identity, packed)) for identity, packed in rows]
 
 
-def dullest(db: Connection, count: int) -> list[int]:
-    """The oldest lessons that add nothing to the counts; failing those, the oldest."""
-    oldest = select(lessons.c.identity).order_by(lessons.c.taught_at).limit(count)
+def surplus(db: Connection, count: int, total: int, searched: float) -> tuple[list[int], float]:
+    """The oldest that add nothing to the counts, sparing the newer half; then just the oldest.
+
+    Also gives the time up to which there are no more such, to be passed back as `searched`.
+    """
+    by_age = select(lessons.c.taught_at, lessons.c.identity).order_by(lessons.c.taught_at)
+    middle = db.scalar(by_age.with_only_columns(lessons.c.taught_at).offset(total // 2).limit(1))
     own = ledger.c.lesson == lessons.c.identity, ledger.c.undoes == 0
-    dull = db.scalars(oldest.where(~exists().where(*own, ledger.c.weight != 0))).all()
-    return list(dict.fromkeys([*dull, *db.scalars(oldest)]))[:count]
+    weightless = ~exists().where(*own, ledger.c.weight != 0)
+    unsearched = lessons.c.taught_at.between(searched, middle or 0.0)
+    dull = db.execute(by_age.where(unsearched, weightless).limit(count)).all()
+    found = [identity for _, identity in (*dull, *db.execute(by_age.limit(count)))]
+    return list(dict.fromkeys(found))[:count], dull[-1][0] if len(dull) == count else middle or 0.0
 
 
 def records(

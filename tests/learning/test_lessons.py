@@ -8,6 +8,7 @@ from mailfilter.config.model import Model
 from mailfilter.errors import AllowanceError
 from mailfilter.message import Extract, identity
 from mailfilter.store import schema
+from mailfilter.verdict import Envelope
 from tests.support import filters, mail
 from tests.support.filters import report, scores, train
 
@@ -60,6 +61,14 @@ def test_one_class_and_then_the_other_one_at_a_time_still_gives_a_good_model():
         for number in range(60):
             report(filter, mail.sample(label, number), label)
     assert min(scores(filter)[1::2]) > 2 > 0 > max(ham_scores(filter))
+
+
+def test_a_message_that_breaks_scoring_costs_the_others_nothing(filter, monkeypatch):
+    extract = filter.extract
+    monkeypatch.setattr(filter, "extract", lambda raw: extract(raw or None))
+    results = filter.check_all([(raw, Envelope()) for raw in (mail.ham(), b"", mail.spam())])
+    assert [result.verdict for result in results] == ["ham", "unsure", "spam"]
+    assert results[1].reason.startswith("not scored")
 
 
 def test_a_message_taught_twice_counts_once(filter):
@@ -167,6 +176,16 @@ def test_the_cap_on_lessons_drops_those_that_taught_nothing(filter):
     assert filter.stats()["spam"] + filter.stats()["ham"] == 150
     assert filter.store.lesson(correction.identity)
     assert ham_scores(filter) == before
+
+
+def test_the_cap_spares_new_lessons_and_keeps_up_as_more_arrive(filter):
+    filter.settings = replace(filter.settings, model=Model(max_lessons=100))
+    for number in range(100, 220):
+        newest = report(filter, mail.spam(number), "spam", "")
+        filter.maintain(0)
+        assert filter.store.lesson(newest.identity)
+    assert filter.stats()["spam"] + filter.stats()["ham"] == 100
+    assert min(scores(filter)[1::2]) > 5 > 0 > max(ham_scores(filter))
 
 
 def test_the_textbook_estimator_follows_the_same_lessons(filter):

@@ -142,7 +142,7 @@ def test_any_text_is_stored_and_names_are_exact(connect):
     assert filter.store.mentioning("U@example.net") == [outcome.identity]
     assert filter.store.mentioning("u@example.ne") == []
     with filter.store.reading() as db:
-        assert lessons.dullest(db, 5) == [outcome.identity]
+        assert lessons.surplus(db, 5, 1, 0.0) == ([outcome.identity], record.taught_at)
 
 
 def test_a_backup_from_sqlite_restores_to_the_same_scores(connect, tmp_path):
