@@ -101,7 +101,7 @@ class Desk:
         count, limit = len(read.attached) or 1, self._service.settings.feedback.daily_limit
         if count > limit:
             raise RefusedError(answers.TOO_MANY)
-        with self._service.filter.store.writing() as db:
+        with self._service.filter.store.writing(durable=False) as db:
             if not reporters.charge(db, who, count, limit, time.time()):
                 raise RefusedError(answers.TOO_FAST)
         return read

@@ -30,7 +30,7 @@ class Finder:
         self._mailboxes = mailboxes
 
     def originals(self, raw: bytes, report: Report) -> list[Extract]:
-        self._journal.flush()
+        self._journal.flush_for(self._mailboxes)
         self._journal.catch_up()
         whole = self._read(raw)
         own = not owners(ADDRESS.findall(whole.sender)).isdisjoint(self._mailboxes)

@@ -1,8 +1,9 @@
 """The mail that tells a reporter what became of a report."""
 
 from collections.abc import Sequence
-from email.message import EmailMessage
-from email.policy import SMTP
+from email.charset import QP, Charset
+from email.message import Message
+from email.policy import compat32
 from email.utils import formatdate, make_msgid
 
 from mailfilter.feedback.answers import Answer
@@ -12,6 +13,10 @@ from mailfilter.verdict import Label, Result
 
 MARK = "(mailfilter receipt)"
 
+# The modern policy takes two milliseconds over a receipt, for which all mail would wait.
+_POLICY = compat32.clone(linesep="\r\n", max_line_length=998)
+_UTF8 = Charset("utf-8")
+_UTF8.body_encoding = QP
 _CHANGES = {
     "learned": "Learned as {label}",
     "relabelled": "Learned as {label}, in place of the opposite lesson",
@@ -46,9 +51,9 @@ def refusal(answer: Answer) -> tuple[str, str]:
 
 def compose(subject: str, text: str, sender: str, reporter: str, answers: str) -> bytes:
     """`answers` is the report's Message-ID. The receipt goes out with the null sender."""
-    mail = EmailMessage(SMTP.clone(cte_type="7bit"))
-    mail["From"] = f"Mail filter <{sender}>"
-    mail["To"] = reporter
+    mail = Message(_POLICY)
+    mail["From"] = f"Mail filter <{printable(sender)}>"
+    mail["To"] = printable(reporter)
     mail["Subject"] = f"{subject} {MARK}"
     mail["Date"] = formatdate(localtime=True)
     mail["Message-ID"] = make_msgid(domain=sender.rpartition("@")[2])
@@ -56,7 +61,7 @@ def compose(subject: str, text: str, sender: str, reporter: str, answers: str) -
         mail["In-Reply-To"] = answers
     mail["Auto-Submitted"] = "auto-replied"
     mail["X-Auto-Response-Suppress"] = "All"
-    mail.set_content(text)
+    mail.set_payload(f"{text}\n", _UTF8)
     return mail.as_bytes()
 
 

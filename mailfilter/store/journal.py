@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 from sqlalchemy import bindparam, delete, func, select, update
 
 from mailfilter.config import Settings
@@ -14,7 +15,15 @@ from mailfilter.config.feedback import mailbox
 from mailfilter.errors import StoreError
 from mailfilter.message import Extract, identity
 from mailfilter.store.database import Database
-from mailfilter.store.journal_index import Hashes, Index, Sample, fingerprints, owners, probes
+from mailfilter.store.journal_index import (
+    Hashes,
+    Index,
+    Sample,
+    addressed,
+    fingerprints,
+    owners,
+    probes,
+)
 from mailfilter.store.journal_queries import WHOLE, Entry, Queries, whole
 from mailfilter.store.journal_tables import entries, lock, state, texts
 from mailfilter.store.reporters import SECRET, redacted
@@ -95,6 +104,12 @@ class Journal(Queries):
         if missed := self._dropped - self._logged:
             self._logged += missed
             logger.warning("the database fell behind: %d messages are not in the journal", missed)
+
+    def flush_for(self, mailboxes: Collection[str]) -> None:
+        """As `flush`, if any mail to these mailboxes may be waiting."""
+        audiences = [each.sample.words[-1] for each in self._waiting.copy()]
+        if addressed(np.array(audiences, np.uint32), mailboxes).any():
+            self.flush()
 
     def _write(self, batch: Sequence[_Waiting]) -> int:
         prints = []

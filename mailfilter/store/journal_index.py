@@ -6,7 +6,7 @@ probe that it quotes, however it was wrapped. That keeps the work off the mail's
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 from zlib import crc32
@@ -133,6 +133,14 @@ def _audience(recipients: tuple[str, ...]) -> int:
     return word
 
 
+def addressed(audiences: Hashes, mailboxes: Collection[str]) -> NDArray[np.bool_]:
+    """Which of these messages may have gone to one of the mailboxes."""
+    chosen = np.zeros(len(audiences), bool)
+    for bits in map(_bits, mailboxes):
+        chosen |= audiences & bits == bits
+    return chosen
+
+
 class Index:
     """Fingerprints in memory, 56 bytes a message, in chunks so that none is ever copied whole."""
 
@@ -163,14 +171,9 @@ class Index:
         table = np.zeros(_SLOTS, np.uint32)
         table[wanted % _SLOTS] = wanted
         table[0] = 1  # an absent probe, 0, is looked up here
-        subject, _, id, _ = _keys(copy or Extract())
         best = np.empty(0, np.int64)
-        for numbers, words in self._chunks:
-            chosen = np.zeros(len(numbers), bool)
-            for bits in map(_bits, mailboxes):
-                chosen |= words[-1] & bits == bits
-            if copy:
-                chosen &= (words[_RUNS] == subject) | (words[_RUNS + 2] == (id or 1))
+        for numbers, words in self._likely(copy) if copy else self._chunks:
+            chosen = addressed(words[-1], mailboxes)
             if not chosen.all():
                 numbers, words = numbers[chosen], words[:, chosen]
             if not len(numbers):
@@ -183,3 +186,13 @@ class Index:
             best = np.sort(np.concatenate((best, ranks)))[-count:]
         best = best[best >> 56 >= (best[-1:] >> 56).sum() // 3]  # the rest only share a phrase
         return [int(rank) & ((1 << 56) - 1) for rank in best[::-1]]
+
+    def _likely(self, copy: Extract) -> Iterator[tuple[NDArray[np.int64], Hashes]]:
+        subject, _, id, _ = _keys(copy)
+        found = []
+        for numbers, words in self._chunks:
+            places = ((words[_RUNS] == subject) | (words[_RUNS + 2] == (id or 1))).nonzero()[0]
+            if len(places):
+                found.append((numbers[places], words[:, places]))
+        if found:
+            yield np.concatenate([n for n, _ in found]), np.hstack([w for _, w in found])

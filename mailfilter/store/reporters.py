@@ -5,7 +5,18 @@ import secrets
 from base64 import b32encode
 from hashlib import sha256
 
-from sqlalchemy import Column, Connection, Integer, String, Table, delete, insert, select, update
+from sqlalchemy import (
+    Column,
+    Connection,
+    Integer,
+    String,
+    Table,
+    bindparam,
+    delete,
+    insert,
+    select,
+    update,
+)
 
 from mailfilter.config.schema import DAY
 from mailfilter.message import Extract
@@ -30,6 +41,10 @@ rates = Table(
     Column("day", Integer, nullable=False),
     Column("reported", Integer, nullable=False),
 )
+
+_THEIRS = rates.c.who == bindparam("reporter")
+_TODAY = select(rates.c.reported).where(_THEIRS, rates.c.day == bindparam("today"))
+_CHARGE = update(rates).where(_THEIRS)
 
 
 def redacted(extract: Extract) -> Extract:
@@ -63,8 +78,7 @@ def holders(db: Connection) -> list[tuple[str, float]]:
 
 
 def reported_today(db: Connection, who: str, now: float) -> int:
-    today = rates.c.who == line(who), rates.c.day == int(now // DAY)
-    return db.scalar(select(rates.c.reported).where(*today)) or 0
+    return db.scalar(_TODAY, {"reporter": line(who), "today": int(now // DAY)}) or 0
 
 
 def charge(db: Connection, who: str, count: int, limit: int, now: float) -> bool:
@@ -74,8 +88,8 @@ def charge(db: Connection, who: str, count: int, limit: int, now: float) -> bool
     if total > limit:
         return False
     today = {"day": int(now // DAY), "reported": total}
-    if not db.execute(update(rates).where(rates.c.who == line(who)).values(today)).rowcount:
-        db.execute(insert(rates).values(who=line(who), **today))
+    if not db.execute(_CHARGE, {"reporter": line(who), **today}).rowcount:
+        db.execute(insert(rates), {"who": line(who), **today})
     return True
 
 
