@@ -14,7 +14,8 @@ from mailfilter.errors import AllowanceError, StoreError
 from mailfilter.learning import unreported
 from mailfilter.learning.draft import Draft, drafting
 from mailfilter.learning.follower import Follower
-from mailfilter.learning.replay import Spool, replay
+from mailfilter.learning.replay import replay
+from mailfilter.learning.spool import Spool
 from mailfilter.message import Extract
 from mailfilter.model.records import (
     REPLAY,

@@ -14,6 +14,7 @@ from mailfilter.mailboxes.worker import Worker
 T = TypeVar("T")
 Job = File | Item | Unreadable
 J = TypeVar("J", bound=Job)
+Mapped = tuple[str, T] | Unreadable
 Work = Callable[[list[bytes]], Iterable[T]]  # a few messages to a value for each
 
 _ALONE = 40  # jobs done before any fork: enough for small inputs, and to finish lazy imports
@@ -24,13 +25,13 @@ _LARGE_FILE = 256 * 1024  # it may be an mbox, whose messages are shared out
 _MOST_WORKERS = 16  # more would wait for the parent
 
 
-def map_messages(function: Work[T], paths: Iterable[str]) -> Iterator[tuple[str, T] | Unreadable]:
+def map_messages(function: Work[T], paths: Iterable[str]) -> Iterator[Mapped[T]]:
     """Each message's source and value, in order. The values must be picklable."""
     jobs = _jobs(paths)
     cores = min(_cores(), _MOST_WORKERS)
     yield from _apply(function, islice(jobs, _ALONE) if cores > 1 else jobs)
-    workers: list[Worker[list[Job], list[tuple[str, T] | Unreadable]]] = []
-    owing: deque[Worker[list[Job], list[tuple[str, T] | Unreadable]]] = deque()
+    workers: list[Worker[list[Job], list[Mapped[T]]]] = []
+    owing: deque[Worker[list[Job], list[Mapped[T]]]] = deque()
     try:
         for number, batch in enumerate(_groups(jobs, _BATCH, _BATCH_BYTES)):
             if number < cores:
@@ -73,7 +74,7 @@ def _groups(jobs: Iterable[J], most: int, room: int) -> Iterator[list[J]]:
         yield group
 
 
-def _apply(function: Work[T], jobs: Iterable[Job]) -> Iterator[tuple[str, T] | Unreadable]:
+def _apply(function: Work[T], jobs: Iterable[Job]) -> Iterator[Mapped[T]]:
     read = (item for job in jobs for item in (job.read() if isinstance(job, File) else [job]))
     for items in _groups(read, _HANDFUL, _BATCH_BYTES):
         values = iter(function([item.raw for item in items if isinstance(item, Item)]))
