@@ -1,5 +1,6 @@
 """Text to an array of letter codes, in which all that looks alike is alike."""
 
+import mmap
 import sys
 import unicodedata
 
@@ -29,7 +30,8 @@ _LOOK_ALIKES = dict(
 _BLANK_LETTERS = "\u034f\u115f\u1160\u3164\uffa0"
 
 # Filled in as characters turn up, since all of Unicode would take a second.
-_codes = np.zeros(sys.maxunicode + 1, np.uint32)
+# Mapped, because NumPy would ask for huge pages, and so fill two megabytes for the first letter.
+_codes = np.frombuffer(mmap.mmap(-1, 4 * (sys.maxunicode + 1), mmap.MAP_PRIVATE), np.uint32)
 
 
 def letters(text: str) -> NDArray[np.uint32]:

@@ -40,13 +40,15 @@ def settings(args: Namespace) -> Settings:
     return loaded
 
 
-def collect_rarely() -> None:
-    """Imports and bulk work make many objects, and next to no garbage."""
-    gc.set_threshold(300_000)
+def tune_memory() -> None:
+    from mailfilter import allocator
+
+    gc.set_threshold(300_000)  # imports and bulk work make many objects, and next to no garbage
+    allocator.tune()
 
 
 def open_filter(args: Namespace) -> closing[Filter]:
-    collect_rarely()
+    tune_memory()
     from mailfilter.filter import Filter
 
     return closing(Filter(settings(args)))

@@ -1,7 +1,6 @@
 """What the master asks of a worker or the dashboard, in its own process or in a child."""
 
 import asyncio
-import ctypes
 import os
 import resource
 from collections.abc import Coroutine
@@ -10,12 +9,9 @@ from typing import NamedTuple, NoReturn, Protocol
 
 import uvloop
 
-from mailfilter import log
+from mailfilter import allocator, log
 from mailfilter.config import Settings
-from mailfilter.config.schema import MB
 from mailfilter.metrics import Metrics
-
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # mallopt(3)
 
 
 class Status(NamedTuple):
@@ -36,9 +32,6 @@ def run_process(main: Coroutine[None, None, None]) -> NoReturn:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # the usual 1,024 is less than the connections allowed
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    # Left to adapt these, glibc would keep the memory of every large message that it has seen.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_MMAP_THRESHOLD, 4 * MB)
-        mallopt(M_TRIM_THRESHOLD, 8 * MB)
+    allocator.tune()
     asyncio.Runner(loop_factory=uvloop.new_event_loop).run(main)
     os._exit(0)  # a normal exit would wait for a thread that hangs on the database

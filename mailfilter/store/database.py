@@ -142,7 +142,8 @@ def _sqlite(file: Path | None) -> Engine:
     def configure(connection: Any, _: object) -> None:
         connection.executescript(
             "PRAGMA page_size=16384;"  # of a new file; few extracts fit in the usual 4 kB
-            "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=16777216"
+            "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=16777216;"
+            "PRAGMA cache_size=-1024"
         )
 
     return engine

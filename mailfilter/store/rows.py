@@ -17,5 +17,11 @@ def insert_rows(db: Connection, table: Table, rows: Iterable[tuple[Any, ...]]) -
     marks = ",".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(table.c))
     rows = iter(rows)
     while some := list(islice(rows, _SLICE)):
-        values = ",".join([f"({marks})"] * len(some))
-        db.exec_driver_sql(f"INSERT INTO {table.name} VALUES {values}", tuple(chain(*some)))
+        while some:
+            # Powers of two, since the driver keeps a statement of each size in memory.
+            size = 1 << len(some).bit_length() - 1
+            values = ",".join([f"({marks})"] * size)
+            db.exec_driver_sql(
+                f"INSERT INTO {table.name} VALUES {values}", tuple(chain(*some[:size]))
+            )
+            del some[:size]

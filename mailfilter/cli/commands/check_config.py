@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    common.collect_rarely()
+    common.tune_memory()
     from mailfilter import config
     from mailfilter.daemon import preflight
 

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    common.collect_rarely()
+    common.tune_memory()
     from mailfilter import config, doctor
     from mailfilter.daemon import preflight
     from mailfilter.doctor.finding import critical, ok

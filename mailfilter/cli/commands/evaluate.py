@@ -82,6 +82,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    common.tune_memory()
     _check(args)
     import random
 
