@@ -1,0 +1,106 @@
+"""Checks the daemon's mail: small messages together, large ones aside, and all in time."""
+
+import asyncio
+import signal
+import threading
+import time
+from collections.abc import Awaitable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, NoReturn
+
+from mailfilter.filter import Filter
+from mailfilter.metrics import Metrics
+from mailfilter.verdict import Arrival, Envelope, Result
+
+LARGE = 128 * 1024  # bytes; smaller mail is scored sooner than a thread could be woken
+STALLED_SECONDS = 5.0  # ten times what the worst message takes
+GATHERING_TURNS, MOST_GATHERED = 8, 16
+SPELL, REST, LULL = 0.0007, 0.0005, 0.05  # seconds: of other work, of a break, without mail
+TOO_SLOW = "not scored: it took too long"
+
+
+class _Waiting(NamedTuple):
+    arrival: Arrival
+    answer: asyncio.Future[Result]
+    since: float
+
+
+class _Stalled(BaseException):
+    """Not an Exception, which the code that it interrupts might catch."""
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise _Stalled
+
+
+class Checker:
+    def __init__(self, filter: Filter, metrics: Metrics) -> None:
+        self._filter, self._metrics = filter, metrics
+        self._threads = ThreadPoolExecutor(2, "scorer")  # so that one may stall
+        self._waiting: list[_Waiting] = []
+        self._scoring = threading.Lock()
+        self._rested = self._last_mail = 0.0
+        signal.signal(signal.SIGALRM, _interrupt)
+
+    def check(self, raw: bytes, envelope: Envelope) -> Awaitable[Result]:
+        """Answers in time whatever happens: if scoring stalls, the message goes unscored."""
+        now = self._last_mail = time.perf_counter()
+        if len(raw) >= LARGE:
+            return self._check_aside(raw, envelope, now)
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._gather, loop, GATHERING_TURNS)
+        self._waiting.append(_Waiting((raw, envelope), answer := loop.create_future(), now))
+        return answer
+
+    def give_way(self) -> None:
+        """For the database thread to call often, so that mail seldom waits for the interpreter."""
+        if time.thread_time() - self._rested > SPELL:
+            if time.perf_counter() - self._last_mail < LULL:
+                time.sleep(REST)
+            self._rested = time.thread_time()
+        # NumPy lets go of the interpreter at every step, and would have to wait for it each time.
+        with self._scoring:
+            pass
+
+    def _gather(self, loop: asyncio.AbstractEventLoop, turns: int) -> None:
+        """Let other connections catch up. An idle loop turns in microseconds, so none waits."""
+        if turns and len(self._waiting) < MOST_GATHERED:
+            loop.call_soon(self._gather, loop, turns - 1)
+            return
+        batch, self._waiting = self._waiting[:MOST_GATHERED], self._waiting[MOST_GATHERED:]
+        if self._waiting:
+            loop.call_soon(self._gather, loop, 0)
+        batch = [each for each in batch if not each.answer.cancelled()]
+        try:
+            with self._scoring:
+                results = self._check_here([each.arrival for each in batch])
+        except Exception as error:
+            for each in batch:
+                each.answer.set_exception(error)
+            return
+        now = time.perf_counter()
+        for (_, answer, since), result in zip(batch, results, strict=True):
+            self._metrics.scored_in(now - since)
+            answer.set_result(result)
+
+    def _check_here(self, mail: list[Arrival]) -> list[Result]:
+        try:
+            signal.setitimer(signal.ITIMER_REAL, STALLED_SECONDS)
+            try:
+                return self._filter.check_all(mail)
+            finally:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+        except _Stalled:
+            if len(mail) > 1:  # the others must not suffer for one
+                return [self._check_here([arrival])[0] for arrival in mail]
+            return [self._filter.unscored(TOO_SLOW, envelope) for _, envelope in mail]
+
+    async def _check_aside(self, raw: bytes, envelope: Envelope, since: float) -> Result:
+        scoring = asyncio.wrap_future(self._threads.submit(self._filter.check, raw, envelope))
+        try:
+            result = await asyncio.wait_for(scoring, 4 * STALLED_SECONDS)  # there is a queue
+        except TimeoutError:
+            result = self._filter.unscored(TOO_SLOW, envelope)
+        self._metrics.scored_in(time.perf_counter() - since)
+        return result
