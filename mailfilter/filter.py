@@ -14,7 +14,7 @@ from mailfilter.bayes import features
 from mailfilter.bayes.clue import Clue
 from mailfilter.config import Settings
 from mailfilter.errors import StoreError
-from mailfilter.message import Extract
+from mailfilter.message import Extract, Pieces
 from mailfilter.model.model import Model
 from mailfilter.model.records import Change, Lesson, Outcome, Progress
 from mailfilter.model.scorer import Scorer
@@ -150,6 +150,9 @@ class Filter:
         ]
 
     def stamp(self, raw: bytes, result: Result) -> bytes:
+        return b"".join(self.stamp_in_pieces(raw, result))
+
+    def stamp_in_pieces(self, raw: bytes, result: Result) -> Pieces:
         tag = self._settings.policy.subject_tag if result.verdict == "spam" else None
         return message.stamp(raw, self.fields(result), tag)
 

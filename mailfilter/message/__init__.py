@@ -4,12 +4,13 @@ from mailfilter.message.extraction import extract
 from mailfilter.message.header import find_blank_line, split_from_line
 from mailfilter.message.mime import Part, walk
 from mailfilter.message.record import Extract, identity
-from mailfilter.message.splice import is_verdict_field, stamp, untagged
+from mailfilter.message.splice import Pieces, is_verdict_field, stamp, untagged
 from mailfilter.message.text import printable
 
 __all__ = [
     "Extract",
     "Part",
+    "Pieces",
     "extract",
     "find_blank_line",
     "identity",

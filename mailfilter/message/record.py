@@ -9,7 +9,7 @@ MAX_TEXT = 32_000  # characters
 _FORMAT = b"\x01"
 _SEPARATOR = b"\xff"  # never occurs in UTF-8
 _LAYOUT = b" \t\r\n\v\f>"  # what wrapping, folding and mbox quoting add
-_CHUNK = 1 << 20
+_CHUNK = 1 << 16
 _per_thread = threading.local()  # a Zstandard context is costly to make and cannot be shared
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from mailfilter.message.header import MAX_FIELD, find_blank_line, readable, starts_with_from_line
 from mailfilter.message.text import printable
 
+Pieces = Sequence[bytes | memoryview]  # a message, without the cost of copying it into one
+
 _WINDOW = 64 * 1024  # a header is edited in pieces, since each match costs memory
 # Each pattern takes the line end before a line, and leaves the one after it.
 _FIELD_START = re.compile(rb"\n[^ \t]")
@@ -20,7 +22,7 @@ def is_verdict_field(name: bytes) -> bool:
     return bool(_VERDICT.match(b"\n" + name))
 
 
-def stamp(raw: bytes, fields: Sequence[tuple[str, str]], subject_tag: str | None) -> bytes:
+def stamp(raw: bytes, fields: Sequence[tuple[str, str]], subject_tag: str | None) -> Pieces:
     """Put `fields` in place of every X-Spam* field, with the message's own kind of line end."""
     first_end = raw.find(b"\n")
     is_lf = first_end >= 0 and not raw.endswith(b"\r", 0, first_end)
@@ -34,7 +36,7 @@ def stamp(raw: bytes, fields: Sequence[tuple[str, str]], subject_tag: str | None
     if head and (head[0][0] in b" \t" or starts_with_from_line(bytes(head[0][:100]))):
         # It would continue our last field, or end the header. This is Postfix's name for it.
         ours.append(b"X-Mailbox-Line: ")
-    return b"".join([*ours, *head, memoryview(raw)[end:]])
+    return [*ours, *head, memoryview(raw)[end:]]
 
 
 def untagged(subject: str, tag: str | None) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Awaitable
 from typing import cast
 
 from mailfilter.errors import MailfilterError
+from mailfilter.message import Pieces
 from mailfilter.smtp.stuffing import stuffed
 from mailfilter.smtp.wire import Extensions, Reply, split_reply
 
@@ -94,7 +95,7 @@ class Connection(asyncio.Protocol):
         self.send(line)
         return self.reply(expected)
 
-    async def upload(self, message: bytes, replies: int) -> None:
+    async def upload(self, message: Pieces, replies: int) -> None:
         """Send a message after 354, unless the next hop gives up first."""
         chunks = stuffed(message)
         chunk = next(chunks)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from mailfilter.message import Pieces
 from mailfilter.smtp import peers
 from mailfilter.smtp.client import Connection, NextHopError
 from mailfilter.smtp.maildir import MaildirDelivery
@@ -45,7 +46,7 @@ class Delivery:
             self._reusable = False
         return reply
 
-    async def data(self, message: bytes, spam: bool, answer: Callable[[Reply], None]) -> None:
+    async def data(self, message: Pieces, spam: bool, answer: Callable[[Reply], None]) -> None:
         """Call `answer` for each accepted recipient, in order, as soon as its fate is known."""
         connection = await self._resume()
         reply = await connection.command("DATA", expected=3)

@@ -31,7 +31,7 @@ async def send(service: "Service", sender: str, recipient: str, raw: bytes) -> N
             if replies[-1].ok:
                 replies.append(await delivery.rcpt(_path("TO:", recipient)))
             if replies[-1].ok:
-                await delivery.data(raw, False, replies.append)
+                await delivery.data([raw], False, replies.append)
             if not replies[-1].ok:
                 raise NextHopError(f'said "{replies[-1]}"')
 

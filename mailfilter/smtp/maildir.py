@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from types import MappingProxyType
 
+from mailfilter.message import Pieces
 from mailfilter.smtp.client import NextHopError
 from mailfilter.smtp.wire import Extensions, Path, Reply
 
@@ -31,7 +32,7 @@ class MaildirDelivery:
         self._recipients += 1
         return ACCEPTED
 
-    async def data(self, message: bytes, spam: bool, answer: Callable[[Reply], None]) -> None:
+    async def data(self, message: Pieces, spam: bool, answer: Callable[[Reply], None]) -> None:
         try:
             await asyncio.to_thread(self._store, message, spam)
         except OSError as error:
@@ -42,7 +43,7 @@ class MaildirDelivery:
     def close(self) -> None:
         pass
 
-    def _store(self, message: bytes, spam: bool) -> None:
+    def _store(self, message: Pieces, spam: bool) -> None:
         folder = self._root / ".Junk" if spam else self._root
         self._root.parent.mkdir(parents=True, exist_ok=True)
         for maildir in self._root, folder:
@@ -55,7 +56,7 @@ class MaildirDelivery:
         draft = folder / "tmp" / name
         try:
             draft.touch(0o600, exist_ok=False)
-            draft.write_bytes(message)
+            draft.write_bytes(b"".join(message))
             _sync(draft)
             draft.rename(folder / "new" / name)
         finally:

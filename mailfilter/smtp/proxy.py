@@ -103,8 +103,8 @@ class ProxySession(ReportingSession):
             if result.reject:
                 self.answer_the_rest(Reply.of(550, f"5.7.1 Refused as spam (id {result.id})"))
             else:
-                raw = self.service.filter.stamp(raw, result)
-                await self._delivery.data(raw, result.verdict == "spam", self.answer)
+                stamped = self.service.filter.stamp_in_pieces(raw, result)
+                await self._delivery.data(stamped, result.verdict == "spam", self.answer)
         except Exception as error:
             self.answer_the_rest(self.failed(error))
         finally:

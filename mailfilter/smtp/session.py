@@ -180,10 +180,8 @@ class Session(Channel):
             logger.info('refused a message from %s: "%s"', self.client.address, message)
             self.answer_the_rest(message)
         else:
-            taking = self.take_message(self.sender.address, message)
-            del message  # so that a large one is freed once it has been stamped
             try:
-                await taking
+                await self.take_message(self.sender.address, message)
             except Exception as error:
                 self.answer_the_rest(self.failed(error))
         self._commands = 0

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mailfilter.message import Pieces
+
 END_OF_DATA = b"\r\n.\r\n"
 CHUNK = 64 * 1024  # bytes sent before other connections get their turn
 SHORT = 16 * 1024
@@ -33,15 +35,18 @@ def unstuffed(window: bytes | bytearray) -> bytes | bytearray:
     return data[2:].compress(~leading).tobytes() if leading.any() else window[2:]
 
 
-def stuffed(message: bytes) -> Iterator[bytes]:
+def stuffed(message: Pieces) -> Iterator[bytes]:
     """What follows DATA. The last chunk holds the final dot."""
-    last = max(len(message) - 1, 0) // CHUNK * CHUNK
-    for start in range(0, last + 1, CHUNK):
-        before = message[start - 1 : start] if start else b"\n"
-        chunk = _mended(message[start : start + CHUNK], before)
-        if start == last:
-            chunk += b".\r\n" if message[-1:] in b"\n" else END_OF_DATA
-        yield chunk
+    if sum(map(len, message)) <= CHUNK:
+        message = [b"".join(message)]
+    chunk, before = b"", b"\n"
+    for piece in message:
+        for start in range(0, len(piece), CHUNK):
+            if chunk:
+                yield chunk
+            chunk = _mended(bytes(piece[start : start + CHUNK]), before)
+            before = chunk[-1:]
+    yield chunk + (b".\r\n" if before == b"\n" else END_OF_DATA)
 
 
 def _mended(chunk: bytes, before: bytes) -> bytes:

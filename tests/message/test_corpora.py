@@ -5,8 +5,9 @@ from email import message_from_bytes
 
 import pytest
 
-from mailfilter.message import extract, stamp, walk
+from mailfilter.message import extract, walk
 from tests.support import machine
+from tests.support.mail import stamp
 
 
 def leaves(raw):

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mailfilter.message import Extract, extract, identity, stamp
+from mailfilter.message import Extract, extract, identity
+from tests.support.mail import stamp
 
 HTML = b"Content-Type: text/html\n\n"
 MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"

@@ -2,7 +2,8 @@ from email import message_from_bytes, policy
 
 import pytest
 
-from mailfilter.message import extract, stamp, untagged
+from mailfilter.message import extract, untagged
+from tests.support.mail import stamp
 
 OURS = [("X-Spam", "Yes")]
 

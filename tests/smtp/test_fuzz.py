@@ -28,10 +28,11 @@ SHARED = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 @settings(max_examples=400)
-@given(FRAMING, st.integers(1, 9), st.sampled_from([0, 100]))
-def test_stuffing_is_the_same_in_any_chunks_and_ends_only_once(message, chunk, short):
+@given(st.lists(FRAMING, max_size=3), st.integers(1, 9), st.sampled_from([0, 100]))
+def test_stuffing_is_the_same_in_any_chunks_and_ends_only_once(pieces, chunk, short):
+    message = b"".join(pieces)
     with patch.multiple(stuffing, CHUNK=chunk, SHORT=short):
-        sent = b"".join(stuffing.stuffed(message))
+        sent = b"".join(stuffing.stuffed(pieces))
     lines = re.split(rb"\r?\n", message)
     expected = b"".join(line + b"\r\n" for line in (lines if lines[-1] else lines[:-1]))
     assert sent == stuff(expected)

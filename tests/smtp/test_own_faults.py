@@ -45,7 +45,7 @@ async def submit(service):
 
 
 async def test_an_exception_is_logged_and_kept_from_the_sender(service, hop, caplog):
-    service.filter.stamp = lambda raw, result: {}["a private détail"]
+    service.filter.stamp_in_pieces = lambda raw, result: {}["a private détail"]
     assert await submit(service) == "451 4.3.0 Local error; try again later"
     assert "a private détail" in caplog.text
     assert b"DATA" not in hop.commands

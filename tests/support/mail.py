@@ -4,6 +4,8 @@ import random
 from email.message import EmailMessage
 from email.policy import SMTP
 
+from mailfilter.message import splice
+
 COMMON = "the a to and of you for is in this we it on with your please today now new from"
 WORDS = {
     "ham": "meeting agenda minutes review draft budget release patch schedule lunch report "
@@ -31,6 +33,10 @@ def ham(number=1000, **addresses):
 
 def spam(number=1000, **addresses):
     return sample("spam", number, **addresses)
+
+
+def stamp(raw, fields, tag):
+    return b"".join(splice.stamp(raw, fields, tag))
 
 
 def attached(*originals, sender="user@example.org", to="spam@example.org"):
