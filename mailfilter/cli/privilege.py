@@ -66,10 +66,10 @@ class _ImportAsCaller:
 @contextmanager
 def as_caller() -> Iterator[None]:
     """For the files that the caller named. It holds for all threads: leave the state alone."""
-    user, group = os.geteuid(), os.getegid()
-    if os.getuid() != 0 or user == 0:
+    if not _has_switched():
         yield
         return
+    user, group = os.geteuid(), os.getegid()
     os.seteuid(0)
     os.setegid(os.getgid())
     try:
@@ -82,6 +82,9 @@ def as_caller() -> Iterator[None]:
 def read_as_caller(items: Iterable[T]) -> Iterator[T]:
     """Produce each item as the caller, and hand it over as the owner."""
     iterator = iter(items)
+    if not _has_switched():
+        yield from iterator
+        return
     while True:
         with as_caller():
             try:
@@ -89,3 +92,7 @@ def read_as_caller(items: Iterable[T]) -> Iterator[T]:
             except StopIteration:
                 return
         yield item
+
+
+def _has_switched() -> bool:
+    return os.getuid() == 0 != os.geteuid()

@@ -10,7 +10,7 @@ from mailfilter.errors import StoreError
 from mailfilter.store.database import Database
 from mailfilter.store.schema import state
 
-LEAST_FREE = 256 * 1024
+LEAST_FREE = 1024 * 1024
 
 
 def check(store: Database, thorough: bool) -> None:

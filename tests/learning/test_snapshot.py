@@ -1,6 +1,7 @@
 import errno
 import subprocess
 import sys
+from threading import Thread, current_thread
 
 import pytest
 
@@ -44,6 +45,33 @@ def test_a_snapshot_of_another_database_gives_way(filter):
     (filter.settings.state_dir / "mailfilter.db").unlink()
     Filter(filter.settings).refresh()
     assert set(from_snapshot(filter)) == {0}
+
+
+def test_a_reader_maps_a_replayed_model_even_if_it_looks_before_that_is_saved(filter, monkeypatch):
+    reader, save = Filter(filter.settings), snapshot.Snapshot.save
+    looking, savers = Thread(target=reader.refresh), []
+
+    def slowly(self, model):
+        savers.append(current_thread())
+        if not looking.ident:
+            looking.start()
+            looking.join(0.3)
+        save(self, model)
+
+    reader.refresh()
+    monkeypatch.setattr(snapshot.Snapshot, "save", slowly)
+    filter.rebuild()
+    looking.join()
+    assert savers == [current_thread()]
+    assert not reader._scorer.model.counts.table.flags.owndata
+    assert scores(reader) == scores(filter)
+
+
+def test_two_writers_take_turns_at_the_snapshots_tail(filter):
+    other = Filter(filter.settings)
+    for number, writer in enumerate([filter, filter, other, filter, other, other]):
+        report(writer, mail.ham(100 + number), "spam")
+        assert from_snapshot(writer) == scores(writer)
 
 
 def test_the_state_is_private(filter):

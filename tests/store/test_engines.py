@@ -11,6 +11,8 @@ from mailfilter.filter import Filter
 from mailfilter.learning import replay
 from mailfilter.model.model import Model
 from mailfilter.store import ledger, lessons, migrations, schema
+from mailfilter.store.journal import Journal
+from mailfilter.verdict import Envelope
 from tests.support import filters, mail
 from tests.support.filters import report, scores, train
 
@@ -143,6 +145,29 @@ def test_any_text_is_stored_and_names_are_exact(connect):
     assert filter.store.mentioning("u@example.ne") == []
     with filter.store.reading() as db:
         assert lessons.surplus(db, 5, 1, 0.0) == ([outcome.identity], record.taught_at)
+
+
+@pytest.mark.parametrize("count", [1, 63])
+def test_the_journal_takes_any_number_of_messages_and_recipients(connect, count):
+    filter = connect()
+    journal, crowd = (
+        Journal(filter.store, filter.settings),
+        tuple(f"{n:0200}@x" for n in range(1000)),
+    )
+    results = [filter.check(mail.ham(number)) for number in range(count)]
+    for result in results:
+        journal.record(result, Envelope(recipients=crowd if result is results[0] else ("a@x",)))
+    journal.flush()
+    assert [entry.id for entry in journal.search(limit=None)] == [r.id for r in reversed(results)]
+    assert journal.get(results[0].id)[0].recipients == crowd
+
+
+def test_a_lesson_is_synced_to_disk_also_after_a_write_that_need_not_be(tmp_path):
+    store, levels = Filter(filters.settings(tmp_path)).store, []
+    for durable in True, False, True:
+        with store.writing(durable) as db:
+            levels.append(db.exec_driver_sql("PRAGMA synchronous").scalar())
+    assert levels == [2, 1, 2]  # FULL, NORMAL, FULL
 
 
 def test_a_backup_from_sqlite_restores_to_the_same_scores(connect, tmp_path):
