@@ -4,6 +4,7 @@ Needs root, and Debian's bogofilter, redis-server, rspamd, spamd and spampd.
 """
 
 import argparse
+import compileall
 import os
 import platform
 import sys
@@ -12,6 +13,7 @@ import time
 import traceback
 from pathlib import Path
 
+import mailfilter
 from benchmarks import corpora
 from benchmarks.speed import commands, inspection, latency, throughput
 from benchmarks.speed.lab import Lab
@@ -45,6 +47,7 @@ parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS))
 parser.add_argument("--scale", type=float, default=1.0, help="multiplies all amounts of mail")
 args = parser.parse_args()
 
+compileall.compile_dir(Path(mailfilter.__file__).parent, quiet=1)  # as an installer would
 folders = corpora.find(args.corpora, args.corpus and [args.corpus])
 folder = max(folders, key=lambda folder: len(read_index(folder)))
 corpus = corpora.load(folder)

@@ -79,7 +79,8 @@ def latency(lab: Lab) -> None:
     def row(name: str, load: Load) -> list[str]:
         added = np.percentile(load.latencies, 99) - np.percentile(direct.latencies, 99)
         cells = [name, f"{len(load.latencies):,}", *milliseconds(load.latencies)]
-        return [*cells, f"{1000 * added:.1f} ms", f"{daemon.memory() / 1e6:.0f} MB"]
+        cells += [f"{1000 * added:.1f} ms", f"{daemon.memory() / 1e6:.0f} MB"]
+        return [*cells, f"{load.stolen:.1%}"]
 
     async def with_reports(load: Load) -> None:
         requests = reports_of(lab, lab.many(100), samples.attached)
@@ -116,6 +117,6 @@ def latency(lab: Lab) -> None:
         (direct := replace(half)).run(lab.sink.port)
         table(
             f"A whole transaction at half load ({rate:,.0f} messages a second), {lab.busyness}",
-            ["Route", "Messages", *HEADINGS, "Added at p99", "Daemon's PSS"],
+            ["Route", "Messages", *HEADINGS, "Added at p99", "Daemon's PSS", "Steal time"],
             rows(),
         )

@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 
+import psutil
 import uvloop
 
 from benchmarks.speed.clients import Client
@@ -27,15 +28,24 @@ class Load:
 
     latencies: list[float] = field(default_factory=list, init=False)
     scored: int = field(default=0, init=False)  # answers that held a score
+    stolen: float = field(default=0.0, init=False)  # cores that the host kept from this machine
+
+    def share(self, number: int, of: int) -> "Load":
+        """One of several loads that together send the same mail."""
+        start, stop = self.count * number // of, self.count * (number + 1) // of
+        requests = list(islice(cycle(self.requests), start, stop))
+        return replace(self, requests=requests, count=len(requests))
 
     def run(self, port: int) -> None:
         uvloop.run(self.drive(port))
 
     async def drive(self, port: int) -> None:
+        stolen = psutil.cpu_times().steal
         queue, started = enumerate(islice(cycle(self.requests), self.count)), time.perf_counter()
         async with asyncio.timeout(LONGEST), asyncio.TaskGroup() as group:
             for _ in range(self.connections):
                 group.create_task(self._work(port, queue, started))
+        self.stolen = (psutil.cpu_times().steal - stolen) / (time.perf_counter() - started)
 
     async def _work(
         self, port: int, queue: Iterator[tuple[int, Sequence[bytes]]], started: float

@@ -17,7 +17,8 @@ from benchmarks.speed.load import CONNECTIONS, Load
 from benchmarks.speed.samples import Writer
 from tests.support.machine import free_port
 
-SETTLE = 0.7  # seconds, for work that a server puts off, such as writing its journal
+SETTLE = 0.4  # seconds, for work that a server puts off, such as writing its journal
+ROUNDS = 8
 
 
 class Run(NamedTuple):
@@ -28,18 +29,39 @@ class Run(NamedTuple):
     peak: float
 
 
-def measure(lab: Lab, server: Server, load: Load, checked: bool = True) -> Run:
-    replace(load, count=max(load.count // 20, load.connections)).run(server.port)  # warm up
-    load = replace(load)
+def measure(
+    lab: Lab,
+    *trials: tuple[Server, Load],
+    rounds: int = ROUNDS,
+    may_be_silent: Server | None = None,
+) -> list[Run]:
+    """The servers take turns, since a shared machine changes its pace from second to second."""
+    for server, load in trials:
+        replace(load, count=max(load.count // 20, load.connections)).run(server.port)  # warm up
+    time.sleep(SETTLE)
+    turns = [
+        [_turn(lab, server, load.share(number, rounds)) for server, load in trials]
+        for number in range(rounds)
+    ]
+    runs = []
+    for (server, _), own in zip(trials, zip(*turns, strict=True), strict=True):
+        loads, cpus, walls, memories = zip(*own, strict=True)
+        count, scored = sum(load.count for load in loads), sum(load.scored for load in loads)
+        if server != may_be_silent and scored < count / 2:  # rspamd is silent when it is unsure
+            raise RuntimeError(f"only {scored} of {count} messages were scored")
+        cpu = max(sum(cpus), 0.01)  # the kernel counts in hundredths
+        latencies = [seconds for load in loads for seconds in load.latencies]
+        runs.append(Run(cpu / count, count / sum(walls), latencies, max(memories), server.peak()))
+    return runs
+
+
+def _turn(lab: Lab, server: Server, load: Load) -> tuple[Load, float, float, float]:
     cpu, relayed, started = server.cpu(), lab.sink.scored.value, time.perf_counter()
     load.run(server.port)
     wall, memory = time.perf_counter() - started, server.memory()
     time.sleep(SETTLE)
-    scored = load.scored + lab.sink.scored.value - relayed
-    if checked and scored < load.count / 2:  # rspamd is silent when it is unsure
-        raise RuntimeError(f"only {scored} of {load.count} messages were scored")
-    each = max(server.cpu() - cpu, 0.01) / load.count  # the kernel counts in hundredths
-    return Run(each, load.count / wall, load.latencies, memory, server.peak())
+    load.scored += lab.sink.scored.value - relayed
+    return load, server.cpu() - cpu, wall, memory
 
 
 def compare(title: str, ours: dict[str, Run], peers: dict[str, Run]) -> None:
@@ -63,46 +85,57 @@ def smtp_load(lab: Lab, count: int, reconnect: bool = False) -> Load:
 
 
 def smtp(lab: Lab) -> None:
-    with lab.trained.serving() as daemon:
-        ours = {
-            "mailfilter": measure(lab, daemon, smtp_load(lab, 9000)),
-            "mailfilter, a connection a message": measure(lab, daemon, smtp_load(lab, 6000, True)),
-        }
-    with lab.rspamd() as server:
-        scans = Load(Client, list(map(clients.rspamd, lab.mail)), lab.many(3000), reconnect=True)
-        peers = {"rspamd, the scan alone over HTTP": measure(lab, server, scans)}
-    with lab.spamassassin.spampd(CONNECTIONS, lab.sink.port) as server:
-        peers["spampd"] = measure(lab, server, smtp_load(lab, 500))
-    compare("SMTP in to SMTP out", ours, peers)
+    scans = Load(Client, list(map(clients.rspamd, lab.mail)), lab.many(4000), reconnect=True)
+    with (
+        lab.trained.serving() as daemon,
+        lab.rspamd() as rspamd,
+        lab.spamassassin.spampd(CONNECTIONS, lab.sink.port) as spampd,
+    ):
+        kept, new, scanning, proxying = measure(
+            lab,
+            (daemon, smtp_load(lab, 12_000)),
+            (daemon, smtp_load(lab, 8000, reconnect=True)),
+            (rspamd, scans),
+            (spampd, smtp_load(lab, 800)),
+        )
+    compare(
+        "SMTP in to SMTP out",
+        {"mailfilter": kept, "mailfilter, a connection a message": new},
+        {"rspamd, the scan alone over HTTP": scanning, "spampd": proxying},
+    )
 
 
 def spamd(lab: Lab) -> None:
     load = Load(Client, list(map(clients.spamd, lab.mail)), lab.many(6000), reconnect=True)
     port = free_port()
-    with lab.trained.serving(spamd={"listen": f"127.0.0.1:{port}"}) as daemon:
-        ours = measure(lab, daemon._replace(port=port), load)
-    with lab.spamassassin.spamd(CONNECTIONS) as server:
-        theirs = measure(lab, server, replace(load, count=lab.many(500)))
+    with (
+        lab.trained.serving(spamd={"listen": f"127.0.0.1:{port}"}) as daemon,
+        lab.spamassassin.spamd(CONNECTIONS) as server,
+    ):
+        few = replace(load, count=lab.many(500))
+        ours, theirs = measure(lab, (daemon._replace(port=port), load), (server, few))
     compare("The spamd protocol", {"mailfilter": ours}, {"SpamAssassin": theirs})
 
 
 def milter(lab: Lab) -> None:
     load = Load(Milter, list(map(clients.milter, lab.mail)), lab.many(3000), reconnect=True)
     port = free_port()
-    with lab.trained.serving(milter={"listen": f"127.0.0.1:{port}"}) as daemon:
-        ours = measure(lab, daemon._replace(port=port), replace(load, count=2 * load.count))
-    with lab.rspamd(MILTER) as server:
-        theirs = measure(lab, server, load)
+    with (
+        lab.trained.serving(milter={"listen": f"127.0.0.1:{port}"}) as daemon,
+        lab.rspamd(MILTER) as server,
+    ):
+        more = replace(load, count=2 * load.count)
+        ours, theirs = measure(lab, (daemon._replace(port=port), more), (server, load))
     compare("The milter protocol, a connection a message", {"mailfilter": ours}, {"rspamd": theirs})
 
 
 def workers(lab: Lab) -> None:
-    def run(count: int) -> Run:
-        with lab.trained.serving(workers=count) as daemon:
-            return measure(lab, daemon, smtp_load(lab, 8000))
-
+    site, load = lab.site("two-workers"), smtp_load(lab, 8000)
+    site.train(lab.lessons)
+    with site.serving(workers=2) as pair, lab.trained.serving() as single:
+        two, one = measure(lab, (pair, load), (single, load))
     title = "Workers, on the same cores as the load and the next hop"
-    compare(title, {"two workers": run(2)}, {"one worker": run(1)})
+    compare(title, {"two workers": two}, {"one worker": one})
 
 
 def shapes(lab: Lab) -> None:
@@ -122,11 +155,11 @@ def shapes(lab: Lab) -> None:
     def row(name: str, count: int, mail: list[bytes], recipients: int = 1) -> list[str]:
         to = list(map(user, range(recipients)))
         load = Load(Smtp, [clients.smtp(raw, to=to) for raw in mail], lab.many(count))
-        with lab.trained.serving() as daemon:
-            ours = measure(lab, daemon, load)
         scans = list(map(clients.rspamd, mail))
-        scan = Load(Client, scans, max(load.count // 10, 8), reconnect=True)
-        theirs = measure(lab, peer, scan, checked=False)  # it is often silent on made-up mail
+        scan = Load(Client, scans, max(load.count // 10, 16), reconnect=True)
+        with lab.trained.serving() as daemon:
+            # rspamd is often silent on made-up mail.
+            ours, theirs = measure(lab, (daemon, load), (peer, scan), rounds=2, may_be_silent=peer)
         costs = [f"{1000 * run.cpu:.2f} ms" for run in (ours, theirs)]
         return [name, *costs, f"{theirs.cpu / ours.cpu:.1f}", f"{ours.peak / 1e6:.0f} MB"]
 
