@@ -90,9 +90,9 @@ class Teacher:
         """Do a bounded share of the expiry that is due. Call it every few minutes."""
         settings = self._follower.scorer.settings
         keep = settings.unreported.keep if settings.unreported.enabled else -DAY
-        surplus = self._surplus()
         with self._drafting() as draft:
-            for identity in presumptions.older_than(draft.db, now - keep, _BATCH) + surplus:
+            expired = presumptions.older_than(draft.db, now - keep, _BATCH)
+            for identity in expired + self._surplus(draft):
                 draft.undo(identity)
             # Every reader that is running has long passed the point of the last call.
             if self._last_maintained.generation == draft.position.generation:
@@ -102,18 +102,15 @@ class Teacher:
             self.rebuild()
         self._last_maintained, self._replay_was_due = draft.position, due
 
-    def _surplus(self) -> list[int]:
-        """Found without the lock, since the first search may be long."""
-        with self._follower.store.reading() as db:
-            self._follower.catch_up(db, ledger.read_state(db))
-            model = self._follower.scorer.model
-            total = model.ham + model.spam
-            excess = min(total - self._follower.scorer.settings.max_lessons, _BATCH)
-            if excess <= 0:
-                return []
-            if model.position.generation != self._last_maintained.generation:
-                self._searched = 0.0  # a replay has weighed them all anew
-            found, self._searched = lessons.surplus(db, excess, total, self._searched)
+    def _surplus(self, draft: Draft) -> list[int]:
+        """Found under the lock, or a lesson taught anew in between would be dropped."""
+        total = draft.model.ham + draft.model.spam
+        excess = min(total - self._follower.scorer.settings.max_lessons, _BATCH)
+        if excess <= 0:
+            return []
+        if draft.position.generation != self._last_maintained.generation:
+            self._searched = 0.0  # a replay has weighed them all anew
+        found, self._searched = lessons.surplus(draft.db, excess, total, self._searched)
         return found
 
     def _few(self) -> int:
