@@ -105,27 +105,26 @@ def features_of(extracts: Iterable[Extract]) -> Iterator[Features]:
 
 def bundles(extracts: Iterable[Extract]) -> Iterator[Bundle]:
     pieces: list[str] = []
-    count = used = 0
+    used = 0
     for extract in extracts:
         own = _pieces(extract)
         length = sum(map(len, own)) + len(own)
-        if used + length >= _ROOM or count == MOST_BUNDLED:
-            yield _bundle(pieces, count)
-            pieces, count, used = [], 0, 0
+        if used + length >= _ROOM or len(pieces) == MOST_BUNDLED * _SPANS:
+            yield _bundle(pieces)
+            pieces, used = [], 0
         pieces += own
-        count += 1
         used += length
-    if count:
-        yield _bundle(pieces, count)
+    if pieces:
+        yield _bundle(pieces)
 
 
-def _bundle(pieces: list[str], count: int) -> Bundle:
+def _bundle(pieces: list[str]) -> Bundle:
     keys = _tokens(pieces).keys
     keys.sort()
     first = np.empty(len(keys), bool)
     first[:1] = True
     np.greater(keys[1:] ^ keys[:-1], GROUP_MASK, out=first[1:])
-    return Bundle(keys.compress(first), count)
+    return Bundle(keys.compress(first), len(pieces) // _SPANS)
 
 
 def pack(found: Features) -> bytes:

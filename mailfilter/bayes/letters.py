@@ -38,7 +38,7 @@ def letters(text: str) -> NDArray[np.uint32]:
     """One code for each character."""
     points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
     codes = _codes.take(points, mode="wrap")  # none is out of range, and this mode is quickest
-    if len(codes) and codes[codes.argmin()] == UNKNOWN:
+    if np.count_nonzero(codes) < len(codes):
         new = list(set(points[codes == UNKNOWN].tolist()))
         _codes[new] = [_code(chr(point)) for point in new]
         codes = _codes.take(points)

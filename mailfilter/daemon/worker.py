@@ -35,11 +35,10 @@ class Worker:
         for front_end, sockets in self.front_ends:
             await front_end.start(sockets)
         self.warming = asyncio.create_task(self.desk.warm())
-        # The longest that mail waits for the interpreter. With less, the switching would cost more.
+        # How long mail waits for another thread's Python code. Less would waste CPU on switching.
         sys.setswitchinterval(0.0005)
         # A full collection of everything imported would stop the mail for tens of milliseconds.
         gc.freeze()
-        gc.set_threshold(10_000)
 
     async def apply(self, settings: Settings) -> None:
         self.service.apply(settings)
