@@ -10,7 +10,7 @@ from mailfilter import log
 from mailfilter.config.feedback import mailbox
 from mailfilter.errors import AllowanceError, StoreError
 from mailfilter.feedback import answers, receipts, report
-from mailfilter.feedback.addresses import target
+from mailfilter.feedback.addresses import Target, target
 from mailfilter.feedback.answers import Answer, RefusedError
 from mailfilter.feedback.originals import Finder
 from mailfilter.feedback.report import Report
@@ -34,13 +34,9 @@ class Desk:
         self._send = send
         self._receipts: set[asyncio.Task[None]] = set()
 
-    def is_feedback_address(self, recipient: str) -> bool:
-        found = target(recipient, self._service.settings.feedback)
-        return found is not None and found.key is None
-
-    def is_secret_address(self, recipient: str) -> bool:
-        found = target(recipient, self._service.settings.feedback)
-        return found is not None and found.key is not None
+    def target(self, recipient: str) -> Target | None:
+        """What mail to this recipient asks for, if it is a feedback address."""
+        return target(recipient, self._service.settings.feedback)
 
     async def warm(self) -> None:
         """Index the journal, leaving gaps for other work. A report would finish the job."""
@@ -77,7 +73,7 @@ class Desk:
         return self._conclude(who, answers.learned(outcomes, label), outcomes)
 
     async def _authorise(self, sender: str, recipient: str, trusted: bool) -> tuple[str, Label]:
-        found = target(recipient, self._service.settings.feedback)
+        found = self.target(recipient)
         if not found:
             raise RefusedError(answers.NO_SUCH_ADDRESS)
         if not (trusted or found.key):

@@ -30,7 +30,8 @@ def as_mail(content: bytes) -> bytes | None:
 def _header(message: Any) -> bytes:
     """The header as it arrived, but for the fields that described a body now gone."""
     original = message.properties.str_prop_value(_ORIGINAL_HEADER) or ""
-    fields = next(walk(original.encode())).fields or [("from", message.sender or "")]
+    top = next(walk(original.encode()))
+    fields = list(zip(top.names, top.values, strict=True)) or [("from", message.sender or "")]
     kept = [
         (name, value)
         for name, value in fields

@@ -1,9 +1,9 @@
 """A message's bytes to its Extract."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import filterfalse
+from functools import lru_cache, partial
+from itertools import compress, filterfalse, repeat
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from mailfilter.message import body
@@ -35,34 +35,39 @@ _ADDED_LATER = re.compile(
     re.X,
 )
 _URL_REST = r"""[^\s<>"\]\u3000-\u303f\uff00-\uffef]*"""
-_URL = re.compile(rf"://{_URL_REST}")  # a literal start is found ten times as fast as a scheme
+# A literal start is found ten times as fast as a scheme.
+_URL = re.compile(rf"://(?ai:(?<=(https)://)|(?<=(http)://)|(?<=(ftp)://)|)({_URL_REST})")
 _WWW = re.compile(rf"www\.(?<![/\w.]www\.){_URL_REST}")
 _BLANK = "\xad\u034f\u2000-\u200f\u2028-\u202f\u2060\u2800\u3000\ufeff"  # besides ASCII's
 _PADDING = re.compile(f"[{_BLANK}][\\s{_BLANK}]{{15,}}")
+_SIZE = attrgetter("size")
 
 
 def extract(raw: bytes) -> Extract:
     message = parse(raw)
-    parts = list(message.walk())
-    charset = message.charset or next((part.charset for part in parts if part.charset), "")
-    content = _Content(message)
+    charset, parts = "", []
+    for part in message.walk():
+        charset = charset or part.charset
+        parts.append(f"{part.type} {part.charset} {part.encoding} {part.filename}".rstrip())
+    text, hidden, links, markup, digests = _content(message)
     field = message.headers.get
     return Extract(
         readable(field("subject", ""), charset)[:MAX_LINE],
         readable(field("from", ""), charset)[:MAX_LINE],
-        _header_lines(message.fields, charset),
-        content.text,
-        content.hidden,
-        _lines(content.links),
-        _lines(content.markup),
-        _lines([f"{p.type} {p.charset} {p.encoding} {p.filename}".rstrip() for p in parts]),
-        _lines(content.digests),
+        _header_lines(message, charset),
+        text,
+        hidden,
+        _lines(links) if links else "",
+        _lines(markup) if markup else "",
+        _lines(parts),
+        _lines(digests) if digests else "",
         readable(field("message-id", ""))[:MAX_LINE],
     )
 
 
-def _header_lines(fields: list[tuple[str, str]], charset: str) -> str:
-    kept = [field for field in fields if _counts(field[0])]
+def _header_lines(message: Part, charset: str) -> str:
+    names = message.names
+    kept = list(compress(zip(names, message.values, strict=True), map(_counts, names)))
     lines = "\n".join(map(": ".join, kept))
     if "=?" in lines or "\x1b" in lines or not lines.isascii():
         lines = "\n".join([f"{name}: {readable(value, charset)}" for name, value in kept])
@@ -81,64 +86,58 @@ def _lines(lines: list[str]) -> str:
     return joined[:MAX_OTHER]
 
 
-class _Content:
-    """What the leaves of the MIME tree hold."""
-
-    def __init__(self, message: Part) -> None:
-        self.links: list[str] = []
-        self.markup: list[str] = []
-        self.digests: list[str] = []
-        shown, passed_over = self._choose(message)
-        rooms = _shares([part.size for part in shown + passed_over], MAX_SOURCE)
-        texts, hidden = [], []
-        for part, room in zip(shown, rooms, strict=False):
-            text = body.source(part, room)
-            if part.type == "text/html":
-                text, unseen, links, markup = _render(text)
-                hidden.append(unseen)
-                self.links += links
-                self.markup += markup
-            texts.append(_compact(text))
-        self.text = _fit(texts, MAX_TEXT)
-        self.links += _links(self.text)
-        if len(self.text) >= MAX_TEXT:
-            self.digests += [digest(part.content) for part in shown if not part.is_attachment]
-        others = [
-            _beyond(self.text, part, room)
-            for part, room in zip(passed_over, rooms[len(shown) :], strict=True)
-        ]
-        self.hidden = _fit(others + hidden, MAX_OTHER)
-
-    def _choose(self, message: Part) -> tuple[list[Part], list[Part]]:
-        """The text parts that are shown, and those of other alternatives. Digest the rest."""
-        inline: list[Part] = []
-        passed_over: list[Part] = []
-        attached: dict[Part, int] = {}
-        for part, is_shown in _leaves(message, True):
-            # A container without children has lost its boundary, or lies beyond the limits.
-            is_text = part.type.startswith(("text/", "multipart/", "message/"))
-            if not is_text or part.is_attachment:
-                content = part.content
-                self.digests.append(digest(content))
-                if is_text and "uue" not in part.encoding:
-                    attached[part] = len(content) - content.count(b"\r", 0, 2 * MAX_TEXT)
-            else:
-                (inline if is_shown else passed_over).append(part)
-        if any(part.size > 4 for part in inline):
-            # A long attachment is data, and would drown the message that it came with.
-            attached = {part: size for part, size in attached.items() if size <= MAX_TEXT}
-        return [*inline, *attached], passed_over
+def _content(message: Part) -> tuple[str, str, list[str], list[str], list[str]]:
+    """What the leaves of the MIME tree hold: text, hidden text, links, markup and digests."""
+    shown, passed_over, digests = _choose(message)
+    rooms = _shares(list(map(_SIZE, shown + passed_over)), MAX_SOURCE)
+    texts, hidden, links, markup = [], [], [], []
+    for part in shown:
+        text = body.source(part, rooms.pop(0))
+        if part.type == "text/html":
+            text, unseen, own_links, own_markup = _render(text)
+            hidden.append(unseen)
+            links += own_links
+            markup += own_markup
+        texts.append(_compact(text))
+    text = _fit(texts, MAX_TEXT)
+    if len(text) >= MAX_TEXT:
+        digests += [digest(part.content) for part in shown if not part.is_attachment]
+    if passed_over:
+        hidden[:0] = map(partial(_beyond, text), passed_over, rooms)
+    return text, _fit(hidden, MAX_OTHER) if hidden else "", links + _links(text), markup, digests
 
 
-def _leaves(part: Part, is_shown: bool) -> Iterator[tuple[Part, bool]]:
+def _choose(message: Part) -> tuple[list[Part], list[Part], list[str]]:
+    """The text parts that are shown, those of other alternatives, and digests of the rest."""
+    inline: list[Part] = []
+    passed_over: list[Part] = []
+    attached: dict[Part, int] = {}
+    digests = []
+    for part, is_shown in _leaves(message, True):
+        # A container without children has lost its boundary, or lies beyond the limits.
+        is_text = part.type.startswith(("text/", "multipart/", "message/"))
+        if not is_text or part.is_attachment:
+            content = part.content
+            digests.append(digest(content))
+            if is_text and "uue" not in part.encoding:
+                attached[part] = len(content) - content.count(b"\r", 0, 2 * MAX_TEXT)
+        else:
+            (inline if is_shown else passed_over).append(part)
+    if attached and any(part.size > 4 for part in inline):
+        # A long attachment is data, and would drown the message that it came with.
+        attached = {part: size for part, size in attached.items() if size <= MAX_TEXT}
+    return [*inline, *attached], passed_over, digests
+
+
+def _leaves(part: Part, is_shown: bool) -> list[tuple[Part, bool]]:
     if not part.children:
-        yield part, is_shown
-        return
-    chosen = None
+        return [(part, is_shown)]
+    chosen, leaves = None, []
     if part.type == "multipart/alternative":
         chosen = max(reversed(part.children), key=_richness)
     for child in part.children:
-        yield from _leaves(child, is_shown and chosen in (None, child))
+        leaves += _leaves(child, is_shown and chosen in (None, child))
+    return leaves
 
 
 def _richness(alternative: Part) -> int:
@@ -166,12 +165,10 @@ def _beyond(shown: str, alternative: Part, room: int) -> str:
 
 def _links(text: str) -> list[str]:
     links = _WWW.findall(text) if "www." in text else []
-    for found in _URL.finditer(text):
-        before = text[max(found.start() - 5, 0) : found.start()].lower()
-        if before.endswith(("http", "https", "ftp")):
-            scheme = "https" if before == "https" else "ftp" if before.endswith("ftp") else "http"
-            links.append(scheme + found[0])
-    return [link.rstrip(".,;:!?)'") for link in links]
+    for https, http, ftp, rest in _URL.findall(text):
+        if scheme := https or http or ftp:
+            links.append(f"{scheme.lower()}://{rest}")
+    return list(map(str.rstrip, links, repeat(".,;:!?)'")))
 
 
 def _compact(text: str) -> str:
@@ -182,10 +179,10 @@ def _compact(text: str) -> str:
 
 def _fit(texts: list[str], room: int) -> str:
     """Join texts, cutting the longest, so that none pushes out those behind it."""
-    texts = list(filter(None, texts))
-    joined = "\n".join(texts)
+    joined = "\n".join(filter(None, texts))
     if len(joined) <= room:
         return joined
+    texts = list(filter(None, texts))
     shares = _shares(list(map(len, texts)), room)
     return "\n".join(text[:share] for text, share in zip(texts, shares, strict=True))
 

@@ -29,9 +29,9 @@ _PARAMETER = re.compile(
 _ESCAPE = re.compile(r'\\(["\\])')
 
 
-def starts_with_from_line(raw: bytes, start: int = 0) -> bool:
+def starts_with_from_line(raw: bytes | memoryview) -> bool:
     """Whether an mbox separator, and not a `From :` field, stands here."""
-    return bool(_FROM_LINE.match(raw, start))
+    return bool(_FROM_LINE.match(raw))
 
 
 def split_from_line(raw: bytes) -> tuple[bytes, bytes]:
@@ -60,46 +60,47 @@ def find_blank_line(raw: bytes, start: int, end: int) -> tuple[int, int]:
     return end, end
 
 
-def read(raw: bytes, start: int, end: int) -> tuple[list[tuple[str, str]], int, int]:
-    """The unfolded fields, where the body starts, and how many bytes it took to find out.
+def read(raw: bytes, start: int, end: int) -> tuple[list[str], list[str], int, int]:
+    """The fields' names and unfolded values, where the body starts, and how many bytes it took.
 
     Bytes that are not UTF-8 stay escaped.
     """
     if raw.startswith(BOM_UTF8, start, end):
         start += len(BOM_UTF8)
-    if starts_with_from_line(raw, start):
+    if _FROM_LINE.match(raw, start):
         start = raw.find(b"\n", start, end) + 1 or start
     stop, body = find_blank_line(raw, start, end)
-    if stop - start <= MAX_HEADER:
-        lines = _unfold(raw[start:stop])
+    if (size := stop - start) <= MAX_HEADER:
+        pieces = _split(raw[start:stop])
     else:
-        half = MAX_HEADER // 2
-        lines = _unfold(raw[start : start + half] + raw[stop - half : stop])
-    fields = _FIELD.findall(lines)
-    if len(fields) < lines.count("\n", 0, -1):
+        size, half = MAX_HEADER, MAX_HEADER // 2
+        pieces = _split(raw[start : start + half] + raw[stop - half : stop])
+    if "\n" in "".join(pieces[::3]):
         # As in Postfix and Exim, a line that is no field starts the body. But mail readers skip
         # it, so it must not cut off the fields that say what they will show.
-        reach = min(stop, start + MAX_HEADER)
+        reach = start + size
         stray = _STRAY_LINE.search(raw, start, reach)
         if stray and stray.end() < reach and not _VITAL_FIELD.search(raw, stray.end(), reach):
-            fields, body = _FIELD.findall(_unfold(raw[start : stray.end()])), stray.end()
-    return fields, body, min(stop - start, MAX_HEADER)
+            pieces, body = _split(raw[start : stray.end()]), stray.end()
+    return list(map(str.lower, pieces[1::3])), pieces[2::3], body, size
 
 
-def _unfold(block: bytes) -> str:
+def _split(block: bytes) -> list[str]:
+    """In threes: what is no field, a name, and its value."""
     lines = _FOLD.sub(b" ", b"\n" + block.replace(b"\r", b"").replace(b"\t", b" "))
-    return lines.decode(errors="surrogateescape")
+    return _FIELD.split(lines.decode("utf-8", "surrogateescape").removesuffix("\n"))
 
 
 def readable(value: str, charset: str = "") -> str:
     """A field's value as one line of text. `charset` is for raw bytes that are not UTF-8."""
-    text = _decode_words(value, charset) if "=?" in value else _decode_raw(value, charset)
-    return " ".join(text.split())
+    if "=?" in value:
+        value = _decode_words(value, charset)
+    elif "\x1b" in value or not value.isascii():
+        value = _decode_raw(value, charset)
+    return " ".join(value.split())
 
 
 def _decode_raw(value: str, charset: str) -> str:
-    if value.isascii() and "\x1b" not in value:
-        return value
     data = value.encode(errors="surrogateescape")
     is_utf8 = "\x1b" not in value and data.decode(errors="replace") == value
     return value if is_utf8 else decode(data, charset)

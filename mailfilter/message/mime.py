@@ -27,21 +27,23 @@ class Part:
     """A message, or a part of one."""
 
     def __init__(self, raw: bytes, start: int, end: int, default_type: str = "text/plain") -> None:
-        fields, body, self.header_size = header.read(raw, start, end)
+        names, values, body, self.header_size = header.read(raw, start, end)
         self._raw, self._body, self._end = raw, body, end
         self.size = end - body
-        self.fields = [(name.lower(), value) for name, value in fields]
-        self.headers = headers = dict(reversed(self.fields))  # the first of each name
+        self.names, self.values = names, values  # of its fields
+        self.headers = headers = dict(zip(names[::-1], values[::-1], strict=True))  # first wins
         self.children: list[Part] = []
 
-        content_type = headers.get("content-type", "")
-        disposition = headers.get("content-disposition", "")
-        declared_type, self.charset, self.boundary, name = _content_type(content_type)
-        self.type = declared_type or default_type
-        self.encoding = _first(_TOKEN, headers.get("content-transfer-encoding", ""))
-        name = (disposition and header.parameters(disposition).get("filename")) or name
-        self.filename = header.readable(name, self.charset)[:255] if name else ""
-        self.is_attachment = bool(name) or disposition.lower().startswith("attachment")
+        declared, self.charset, self.boundary, name = _content_type(headers.get("content-type", ""))
+        self.type = declared or default_type
+        self.encoding = _encoding(headers.get("content-transfer-encoding", ""))
+        self.is_attachment = False
+        if disposition := headers.get("content-disposition"):
+            name = header.parameters(disposition).get("filename") or name
+            self.is_attachment = disposition.lower().startswith("attachment")
+        self.filename = ""
+        if name:
+            self.filename, self.is_attachment = header.readable(name, self.charset)[:255], True
 
     @property
     def content(self) -> bytes:
@@ -52,15 +54,16 @@ class Part:
             return a2b_qp(memoryview(self._raw)[self._body : self._end])
         return self._raw[self._body : self._end]
 
-    def walk(self) -> Iterator["Part"]:
-        yield self
+    def walk(self) -> list["Part"]:
+        parts = [self]
         for child in self.children:
-            yield from child.walk()
+            parts += child.walk()
+        return parts
 
 
 def walk(raw: bytes, *, into_attached: bool = True) -> Iterator[Part]:
     """The message itself, then each part within it, in order."""
-    return parse(raw, into_attached=into_attached).walk()
+    return iter(parse(raw, into_attached=into_attached).walk())
 
 
 def parse(raw: bytes, *, into_attached: bool = True) -> Part:
@@ -80,6 +83,11 @@ def _content_type(value: str) -> tuple[str, str, str, str]:
         parameters.get("boundary", "").rstrip(),
         parameters.get("name", ""),
     )
+
+
+@lru_cache(16)
+def _encoding(value: str) -> str:
+    return _first(_TOKEN, value)
 
 
 def _first(pattern: re.Pattern[str], value: str) -> str:

@@ -1,7 +1,9 @@
 """What is kept of a message: its fields, their stored form and its identity."""
 
 import threading
+from collections.abc import Callable
 from hashlib import sha256
+from operator import methodcaller
 from typing import NamedTuple
 
 MAX_TEXT = 32_000  # characters
@@ -10,6 +12,7 @@ _FORMAT = b"\x01"
 _SEPARATOR = b"\xff"  # never occurs in UTF-8
 _LAYOUT = b" \t\r\n\v\f>"  # what wrapping, folding and mbox quoting add
 _CHUNK = 1 << 16
+_encode: Callable[[str], bytes] = methodcaller("encode", "utf-8", "replace")
 _per_thread = threading.local()  # a Zstandard context is costly to make and cannot be shared
 
 
@@ -31,7 +34,7 @@ class Extract(NamedTuple):
             import zstandard
 
             _per_thread.compress = zstandard.ZstdCompressor(level=-1).compress
-        fields = _SEPARATOR.join([field.encode(errors="replace") for field in self])
+        fields = _SEPARATOR.join(map(_encode, self))
         packed: bytes = _FORMAT + _per_thread.compress(fields)
         return packed
 
@@ -44,15 +47,15 @@ class Extract(NamedTuple):
 
 def identity(extract: Extract) -> int:
     """62 bits that name a message's content, however it was encoded, wrapped or delivered."""
-    text = _bare(extract.text)
-    if len(extract.text) >= MAX_TEXT:
-        # Where the cut fell depends on the wrapping. `attachments` answers for the whole.
-        text = text[: MAX_TEXT // 4]
     # Without HTML the links are all in the text, where wrapping may have broken them.
     links = extract.links if extract.markup else ""
-    attachments = "".join(sorted(extract.attachments.split()))
-    rest = _bare(f"\0{extract.subject}\0{links}\0{attachments}")
-    return int.from_bytes(sha256(text + rest).digest()[:8]) >> 2
+    attachments = extract.attachments and "".join(sorted(extract.attachments.split()))
+    text, rest = extract.text, f"\0{extract.subject}\0{links}\0{attachments}"
+    if len(text) < MAX_TEXT:
+        named = _bare(text + rest)
+    else:  # where the cut fell depends on the wrapping, so `attachments` answers for the whole
+        named = _bare(text)[: MAX_TEXT // 4] + _bare(rest)
+    return int.from_bytes(sha256(named).digest()[:8]) >> 2
 
 
 def digest(content: bytes) -> str:
@@ -64,4 +67,4 @@ def digest(content: bytes) -> str:
 
 
 def _bare(text: str) -> bytes:
-    return text.replace("\xa0", "").encode(errors="replace").translate(None, _LAYOUT)
+    return _encode(text.replace("\xa0", "")).translate(None, _LAYOUT)

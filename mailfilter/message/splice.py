@@ -13,6 +13,7 @@ _WINDOW = 64 * 1024  # a header is edited in pieces, since each match costs memo
 # Each pattern takes the line end before a line, and leaves the one after it.
 _FIELD_START = re.compile(rb"\n[^ \t]")
 _VERDICT = re.compile(rb"\n[xX]-[sS][pP][aA][mM].*+(?:\n[ \t].*+)*+")
+_VERDICT_OR_END = re.compile(rb"\n(?:\n|\r\n|[xX](?P<verdict>-[sS][pP][aA][mM]))")
 _SUBJECT = re.compile(rb"\nsubject[ \t]*+:[ \t]*+")
 _VALUE = re.compile(rb".*+(?:\n[ \t].*+)*+")
 
@@ -25,18 +26,21 @@ def is_verdict_field(name: bytes) -> bool:
 def stamp(raw: bytes, fields: Sequence[tuple[str, str]], subject_tag: str | None) -> Pieces:
     """Put `fields` in place of every X-Spam* field, with the message's own kind of line end."""
     first_end = raw.find(b"\n")
-    is_lf = first_end >= 0 and not raw.endswith(b"\r", 0, first_end)
-    newline = b"\n" if is_lf else b"\r\n"
-    lines = [f"{name}: {printable(value)}" for name, value in fields]
-    ours = [newline.decode().join([*lines, ""]).encode()]
-    end, _ = find_blank_line(raw, 0, len(raw))
-    head = list(_without_verdicts(raw, end, newline))
-    if subject_tag and not _tag_subject(head, subject_tag):
-        ours.append(b"Subject: " + _encoded(subject_tag) + newline)
-    if head and (head[0][0] in b" \t" or starts_with_from_line(bytes(head[0][:100]))):
+    newline = "\n" if first_end >= 0 and not raw.endswith(b"\r", 0, first_end) else "\r\n"
+    lines = [*map(": ".join, fields), ""]
+    ours = newline.join(lines if "".join(lines).isprintable() else map(printable, lines))
+    head: list[bytes | memoryview] = [raw]
+    rest: Pieces = ()
+    first = _VERDICT_OR_END.search(raw, 0, _WINDOW)
+    if subject_tag or not first or first["verdict"] or raw[:6].lower() == b"x-spam":
+        end, _ = find_blank_line(raw, 0, len(raw))
+        head, rest = list(_without_verdicts(raw, end, newline.encode())), [memoryview(raw)[end:]]
+        if subject_tag and not _tag_subject(head, subject_tag):
+            ours += f"Subject: {_encoded(subject_tag).decode()}{newline}"
+    if head and (head[0][0] in b" \t" or starts_with_from_line(head[0])):
         # It would continue our last field, or end the header. This is Postfix's name for it.
-        ours.append(b"X-Mailbox-Line: ")
-    return [*ours, *head, memoryview(raw)[end:]]
+        ours += "X-Mailbox-Line: "
+    return [ours.encode(), *head, *rest]
 
 
 def untagged(subject: str, tag: str | None) -> str:
@@ -60,11 +64,11 @@ def _without_verdicts(raw: bytes, end: int, newline: bytes) -> Iterator[memoryvi
         start = stop
 
 
-def _field_starts(piece: memoryview) -> bytes:
+def _field_starts(piece: bytes | memoryview) -> bytes:
     return (b"\n" + piece[: _WINDOW + MAX_FIELD]).lower()
 
 
-def _tag_subject(head: list[memoryview], tag: str) -> bool:
+def _tag_subject(head: list[bytes | memoryview], tag: str) -> bool:
     """Tag the Subject field in place, unless it has the tag. False if there is no such field."""
     for index, piece in enumerate(head):
         if found := _SUBJECT.search(_field_starts(piece)):
@@ -75,7 +79,7 @@ def _tag_subject(head: list[memoryview], tag: str) -> bool:
                 # White space between two encoded words is not shown (RFC 2047 §6.2).
                 joins = not tag.isascii() and value.lstrip().startswith(b"=?")
                 word = _encoded(f"{tag} " if joins else tag) + b" "
-                head[index : index + 1] = piece[:at], memoryview(word), piece[at:]
+                head[index : index + 1] = piece[:at], word, piece[at:]
             return True
     return False
 

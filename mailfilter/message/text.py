@@ -40,6 +40,7 @@ def _encoding(charset: str) -> webencodings.Encoding:
     return webencodings.Encoding(codec.name, codec)
 
 
+@lru_cache(256)
 def extends_ascii(charset: str) -> bool:
     """Whether bytes such as `<` and LF always stand for themselves."""
     return not _encoding(charset).name.startswith(("utf-16", "utf-7", "iso2022", "hz"))

@@ -165,8 +165,7 @@ class _Session(Connection):
         self.hold(message.size() + len(self._partial))
 
     def _add_recipient(self, recipient: str) -> bytes:
-        desk = self.adapter.desk
-        if desk.is_feedback_address(recipient) or desk.is_secret_address(recipient):
+        if self.adapter.desk.target(recipient):
             return wire.refusal(NOT_FOR_REPORTS)
         if len(self._message.recipients) >= self.limits.recipients:
             return wire.refusal(TOO_MANY_RECIPIENTS)

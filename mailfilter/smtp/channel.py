@@ -49,8 +49,7 @@ class Channel(SMTP):
         self.client = UNKNOWN
         self.trusted = False
         self.working = False  # whether the client waits for us, or we for the client
-        self._uploading = False
-        self._deadline = 0.0
+        self._since = 0.0  # when that wait began
         self._outbox: list[bytes] = []
         self._flushed_at = 0.0
         self._congested = False
@@ -98,13 +97,23 @@ class Channel(SMTP):
         self.listener.channels.add(self)
         try:
             await self._admit()
-            inbox = self._inbox
-            while self._turn_to_client():
+            inbox, listener, clock = self._inbox, self.listener, self.loop.time
+            while True:
+                if listener.draining and not self.in_transaction():
+                    self.say(SHUTTING_DOWN)
+                self.working, self._since = False, clock()
+                line = inbox.unread and inbox.line()
+                # Replies to pipelined commands go together (RFC 2920 §3.2), unless they are slow.
+                if self._outbox and (not line or self._since > self._flushed_at + 1):
+                    self.flush()
+                if not self.is_open():
+                    break
                 if self._congested:
                     await self._writer.drain()
-                while (line := inbox.line()) is None:
+                while not line:
                     await inbox.more()
-                if (command := self._command(line)) and (answering := self.obey(*command)):
+                    line = inbox.line()
+                if answering := self._command(line):
                     await answering
         except (OSError, asyncio.IncompleteReadError):
             pass  # the client left
@@ -166,29 +175,24 @@ class Channel(SMTP):
             self.connection_lost(None)  # asyncio does not report a loss during the handshake
         return self._tls_protocol is not None and self.is_open()
 
-    def _turn_to_client(self) -> bool:
-        """Whether to read another command."""
-        if self.listener.draining and not self.in_transaction():
-            self.say(SHUTTING_DOWN)
-        now = self.wait_for_client()
-        # Replies to pipelined commands go out together (RFC 2920 §3.2), unless they are slow.
-        if not self._inbox.has_line() or now > self._flushed_at + 1:
-            self.flush()
-        return self.is_open()
-
-    def _command(self, line: bytearray) -> tuple[str, str] | None:
-        """The verb and its argument, unless the line is refused."""
+    def _command(self, line: bytearray) -> Awaitable[None] | None:
+        bare = line.strip()
+        text = bare.decode("utf-8", "surrogateescape")
         if len(line) > LIMIT:
             self.say(Reply.of(421, "4.5.0 Command line too long"))
-        elif len(line := line.strip()) > LONGEST_COMMAND:
+        elif len(bare) > LONGEST_COMMAND:
             self.say(Reply.of(500, "5.5.2 Command line too long"))
-        elif _CONTROL.search(line):
+        elif not text.isprintable() and _CONTROL.search(bare):
             self.say(Reply.of(501, "5.5.2 Control character in command"))
         else:
-            verb, _, argument = line.decode("utf-8", "surrogateescape").partition(" ")
-            self._work()
-            return verb.upper(), argument.lstrip(" ")
+            self.working, self._since = True, self.loop.time()
+            self.limits = self.service.settings.limits
+            verb, _, argument = text.partition(" ")
+            return self.obey(verb.upper(), argument.lstrip(" "))
         return None
+
+    def data_received(self, data: bytes) -> None:
+        self._inbox.feed(data)
 
     def eof_received(self) -> bool | None:
         # aiosmtpd would drop the commands that a half-closing client has already sent.
@@ -237,27 +241,35 @@ class Channel(SMTP):
     async def read_message(self) -> bytes | Reply:
         """Read up to the final dot. A message that we cannot hold gives a refusal instead."""
         self.flush()
-        self.wait_for_client()
-        self._uploading = True
-        self._inbox.begin_message()
+        self.working, self._since = False, self.loop.time()
+        if not self._inbox.unread:
+            await self._inbox.more()
+        message = self._inbox.begin_message(self.limits.message_size) or await self._read_pieces()
+        self.working, self._since = True, self.loop.time()
+        return message
+
+    async def _read_pieces(self) -> bytes | Reply:
+        inbox, limit = self._inbox, self.limits.message_size
         message = io.BytesIO()
-        refusal, size, complete = None, 0, False
+        refusal, size, complete, counted = None, 0, False, 0
         while not complete:
-            while not (read := self._inbox.piece()):
-                await self._inbox.more()
+            while not (read := inbox.piece()):
+                if size < 2 * limit:  # data buys time, unless it is endless
+                    arrived = size + len(inbox.unread)
+                    earned = max(arrived - counted, 0) / SLOWEST_UPLOAD
+                    self._since, counted = min(self._since + earned, self.loop.time()), arrived
+                await inbox.more()
             piece, complete = read
             size += len(piece)
-            if size > self.limits.message_size:
+            if size > limit:
                 refusal = TOO_BIG
             elif size > SMALL and not refusal and not self._reserve(size):
                 refusal = NO_ROOM
             if refusal:
                 message.close()
                 self.release()
-                self._uploading = size < 2 * self.limits.message_size  # endless data buys no time
             else:
                 message.write(piece)
-        self._work()
         return refusal or message.getvalue()
 
     def _reserve(self, size: int) -> bool:
@@ -270,27 +282,18 @@ class Channel(SMTP):
         self.listener.buffered -= self._reserved
         self._reserved = 0
 
-    # Deadlines. Moving one is an assignment; one timer looks in often enough never to be late.
+    # Deadlines. A wait notes when it began; one timer looks in often enough never to be late.
 
-    def data_received(self, data: bytes) -> None:
-        if self._uploading:
-            latest = self.loop.time() + self._patience()
-            self._deadline = min(self._deadline + len(data) / SLOWEST_UPLOAD, latest)
-        self._inbox.feed(data)
-
-    def wait_for_client(self) -> float:
-        self.working, now = False, self.loop.time()
-        self._deadline = now + self._patience()
-        return now
-
-    def _work(self) -> None:
-        self.working, self._uploading = True, False
-        self.limits = self.service.settings.limits
-        self._deadline = self.loop.time() + self.limits.reply_timeout
+    def wait_for_client(self) -> None:
+        self.working, self._since = False, self.loop.time()
 
     def _patience(self) -> float:
         timeout = self.limits.client_timeout
         return min(timeout, DRAIN_PATIENCE) if self.listener.draining else timeout
+
+    def _time_left(self) -> float:
+        allowed = self.limits.reply_timeout if self.working else self._patience()
+        return self._since + allowed - self.loop.time()
 
     def _reset_timeout(self, duration: float | None = None) -> None:
         self.wait_for_client()
@@ -299,18 +302,17 @@ class Channel(SMTP):
     def _watch(self) -> None:
         if self._timeout_handle:
             self._timeout_handle.cancel()
-        wait = min(self._deadline - self.loop.time(), self._patience(), self.limits.reply_timeout)
+        wait = min(self._time_left(), self._patience(), self.limits.reply_timeout)
         self._timeout_handle = self.loop.call_later(max(wait, 0.01), self._timeout_cb)
 
     def _timeout_cb(self) -> None:
-        if self.loop.time() < self._deadline:
+        if self._time_left() > 0:
             return self._watch()
-        if not self.is_open():  # closing would wait for ever on a client that reads nothing
-            return self._writer.transport.abort()
-        if self.working:
+        if self.working and self.is_open():
             self.overdue()
             self.say(Reply.of(421, "4.4.2 The mail system took too long; try again later"))
         else:
             self.say(Reply.of(421, "4.4.2 Timed out waiting for you"))
-        self._deadline = self.loop.time() + 1
-        return self._watch()
+        # Closing would wait for ever on a client that reads nothing.
+        self._timeout_handle = self.loop.call_later(1, self._writer.transport.abort)
+        return None

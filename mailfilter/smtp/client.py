@@ -41,24 +41,26 @@ class Connection(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        self._received += data
+        data = self._received + data
         try:
-            while self._received:
-                reply, self._received = split_reply(self._received)
+            while data:
+                reply, data = split_reply(data)
                 if reply is None:
                     break
-                # Taken for the answer to a later command, a stray 250 could lose a message.
-                if not self._owed and reply.code < 400:
-                    raise ValueError(f'"{reply}" answers nothing')
                 self._replies.append(reply)
                 self._owed -= 1
-                self._in_message |= reply.code == 354
+                if reply.code == 354:
+                    self._in_message = True
                 if self._owed < 0 or reply.code == 421:
+                    # Taken for the answer to a later command, a stray 250 could lose a message.
+                    if reply.code < 400:
+                        raise ValueError(f'"{reply}" answers nothing')
                     self._fail(f'said "{reply}"')
                     break
         except ValueError as nonsense:
             self._replies.clear()
             self._fail(str(nonsense))
+        self._received = data
         self._wake()
 
     def connection_lost(self, error: Exception | None) -> None:
@@ -85,32 +87,39 @@ class Connection(asyncio.Protocol):
             raise NextHopError(self.failure)
         return reply
 
-    def send(self, *lines: str) -> None:
+    def command(self, line: str, expected: int = 2) -> Awaitable[Reply]:
+        self._send(line)
+        return self.reply(expected)
+
+    async def last_of(self, lines: list[str]) -> Reply:
+        """Give several commands, at once if we may, and heed only the last one's reply."""
+        pipelined = "PIPELINING" in self.extensions
+        if pipelined:
+            self._send("\r\n".join(lines), len(lines))
+        for line in lines:
+            reply = await (self.reply() if pipelined else self.command(line))
+        return reply
+
+    def _send(self, lines: str, count: int = 1) -> None:
         if self.failure or self.transport.is_closing():
             raise NextHopError(self.failure or "hung up")
-        self._owed += len(lines)
-        self.transport.write("\r\n".join(lines).encode("utf-8", "surrogateescape") + b"\r\n")
-
-    def command(self, line: str, expected: int = 2) -> Awaitable[Reply]:
-        self.send(line)
-        return self.reply(expected)
+        self._owed += count
+        self.transport.write(f"{lines}\r\n".encode("utf-8", "surrogateescape"))
 
     async def upload(self, message: Pieces, replies: int) -> None:
         """Send a message after 354, unless the next hop gives up first."""
-        chunks = stuffed(message)
-        chunk = next(chunks)
-        for following in chunks:
+        for chunk, is_last in stuffed(message):
+            if is_last:
+                self._owed += replies
+                self._in_message = False
             self._write(chunk)
-            chunk = following
-            await asyncio.sleep(0)
-            while self._congested and not self.failure:
-                self._waiter = self._loop.create_future()
-                await self._waiter
-            if self.failure:
-                return
-        self._owed += replies
-        self._in_message = False
-        self._write(chunk)
+            if not is_last:
+                await asyncio.sleep(0)
+                while self._congested and not self.failure:
+                    self._waiter = self._loop.create_future()
+                    await self._waiter
+                if self.failure:
+                    return
 
     async def start_tls(self, context: ssl.SSLContext, name: str) -> None:
         self._received = b""  # it came in the clear (RFC 3207 §4.2)

@@ -1,6 +1,6 @@
 """One mail transaction at the next hop, in lockstep with the client's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from mailfilter.message import Pieces
 from mailfilter.smtp import peers
@@ -39,7 +39,10 @@ class Delivery:
         return await self._begin(self._connection)
 
     async def rcpt(self, recipient: Path) -> Reply:
-        reply = await (await self._resume()).command(f"RCPT {recipient.verbatim}")
+        connection = self._connection
+        if not connection or connection.failure:
+            connection = await self._resume()
+        reply = await connection.command(f"RCPT {recipient.verbatim}")
         if reply.ok:
             self._recipients.append(recipient)
         else:
@@ -48,7 +51,9 @@ class Delivery:
 
     async def data(self, message: Pieces, spam: bool, answer: Callable[[Reply], None]) -> None:
         """Call `answer` for each accepted recipient, in order, as soon as its fate is known."""
-        connection = await self._resume()
+        connection = self._connection
+        if not connection or connection.failure:
+            connection = await self._resume()
         reply = await connection.command("DATA", expected=3)
         answered = 0
         if reply.code < 400:
@@ -71,22 +76,19 @@ class Delivery:
             self._connection.close()
             self._connection = None
 
-    async def _begin(self, connection: Connection) -> Reply:
-        self.extensions = connection.extensions
-        lines = peers.xforward_commands(self._forwarded, self.extensions.get("XFORWARD", ""))
+    def _begin(self, connection: Connection) -> Awaitable[Reply]:
+        self.extensions = offers = connection.extensions
         # We offer SIZE for our own limit's sake, also where the next hop does not know it.
-        sender = self._sender if "SIZE" in self.extensions else self._sender.without("SIZE")
-        lines.append(f"MAIL {sender.verbatim}")
-        for group in [lines] if "PIPELINING" in self.extensions else [[line] for line in lines]:
-            connection.send(*group)
-            for _ in group:
-                reply = await connection.reply()
-        return reply  # XFORWARD is for the next hop's log only, so its refusal does no harm
+        sender = self._sender if "SIZE" in offers else self._sender.without("SIZE")
+        mail = f"MAIL {sender.verbatim}"
+        if self._forwarded and "XFORWARD" in offers:
+            # It is for the next hop's log only, so its refusal does no harm.
+            lines = peers.xforward_commands(self._forwarded, offers["XFORWARD"])
+            return connection.last_of([*lines, mail])
+        return connection.command(mail)
 
     async def _resume(self) -> Connection:
-        """The connection; or a new one in the same state, if the next hop tired of waiting."""
-        if self._connection and not self._connection.failure:
-            return self._connection
+        """A new connection in the same state, since the next hop has tired of waiting."""
         self._connection = connection = await self._next_hop.connect(self._owner)
         try:
             replies = [await self._begin(connection)]

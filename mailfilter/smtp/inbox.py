@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from mailfilter.smtp.stuffing import END_OF_DATA, find_end, unstuffed
+from mailfilter.smtp.stuffing import END_OF_DATA, find_end, is_plain, unstuffed
 
 LIMIT = 64 * 1024  # of a line; a longer message is handed over in pieces
 
@@ -13,7 +13,7 @@ class Inbox:
 
     def __init__(self, stream: Any, loop: asyncio.AbstractEventLoop) -> None:
         self._stream, self._loop = stream, loop
-        self._unread: bytearray = stream._buffer
+        self.unread: bytearray = stream._buffer
         self._searched = 0
         self._waiter: asyncio.Future[None] | None = None
         self._ended = False
@@ -21,7 +21,7 @@ class Inbox:
     def feed(self, data: bytes) -> None:
         if waiter := self._waiter:
             self._waiter = None
-            self._unread += data
+            self.unread += data
             if not waiter.cancelled():
                 waiter.set_result(None)
         else:
@@ -40,24 +40,28 @@ class Inbox:
         self._waiter = self._loop.create_future()
         return self._waiter
 
-    def has_line(self) -> bool:
-        return b"\n" in self._unread
-
     def line(self) -> bytearray | None:
         """The next line, or more than LIMIT bytes of it."""
-        size = self._unread.find(b"\n") + 1
+        size = self.unread.find(b"\n") + 1
         if not size:
-            return self._unread if len(self._unread) > LIMIT else None
-        line = self._unread[:size]
-        del self._unread[:size]
+            return self.unread if len(self.unread) > LIMIT else None
+        line = self.unread[:size]
+        del self.unread[:size]
         return line
 
-    def begin_message(self) -> None:
-        self._unread[:0] = b"\r\n"  # the first line starts a line too, and may be the final dot
+    def begin_message(self, limit: int) -> bytes | None:
+        """The whole message, if it is here and needs no care. Otherwise ask for its pieces."""
+        unread = self.unread
+        if len(unread) <= limit and is_plain(unread):
+            message = bytes(unread)[:-3]
+            unread.clear()
+            return message
+        unread[:0] = b"\r\n"  # the first line starts a line too, and may be the final dot
+        return None
 
     def piece(self) -> tuple[bytes | bytearray, bool] | None:
         """More of the message, and whether that is all."""
-        unread = self._unread
+        unread = self.unread
         end, self._searched = find_end(unread, self._searched), 0
         if end >= 0:
             piece = unstuffed(unread[: end + 2])

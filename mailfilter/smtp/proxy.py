@@ -71,17 +71,17 @@ class ProxySession(ReportingSession):
         self._delivering = True
         reply = await self._delivery.mail(sender)
         current = self._delivery.extensions
-        if current is not self._offered and any(
+        if current != self._offered and any(
             name in self._offered and name not in current for name in MIRRORED
         ):
             return Reply.of(421, "4.3.2 Our extensions have changed; please connect again")
         return reply
 
     async def take_recipient(self, sender: str, recipient: Path) -> Reply:
-        desk, domains = self.listener.desk, self._next_hop.settings.relay.domains
-        if desk.is_feedback_address(recipient.address):
+        target = self.listener.desk.target(recipient.address)
+        if target and not target.key:
             return Reply.of(550, "5.7.1 This address takes reports from the site's own users only")
-        secret = desk.is_secret_address(recipient.address)
+        secret, domains = target is not None, self._next_hop.settings.relay.domains
         if self.recipients and secret != self._reporting:
             return SEPARATELY
         self._reporting = secret
@@ -110,7 +110,7 @@ class ProxySession(ReportingSession):
         finally:
             distinct = dict.fromkeys(self.answers)
             said = "; ".join(map(str, distinct)) or "none: it took too long, or the client left"
-            self.service.finish(result, envelope, said, any(reply.ok for reply in distinct))
+            self.service.finish(result, envelope, said, bool(distinct) and min(distinct).ok)
 
     def reset(self) -> None:
         super().reset()

@@ -20,6 +20,13 @@ _LEADING_DOT = re.compile(rb"\n\.")
 _DOT_OR_BARE_LF = re.compile(rb"\n(?:\.|(?<!\r\n))")
 
 
+def is_plain(data: bytearray) -> bool:
+    """Whether this is one short message, and the final dot is the only one that starts a line."""
+    if len(data) >= SHORT or not data.endswith(END_OF_DATA) or data[0] == DOT:
+        return False
+    return not _LEADING_DOT.search(data, 0, len(data) - 3)
+
+
 def find_end(data: bytearray, start: int) -> int:
     """Where END_OF_DATA is. Base64 has no dot, and one byte is found many times faster."""
     dot = data.find(b".", start + 2)
@@ -35,18 +42,18 @@ def unstuffed(window: bytes | bytearray) -> bytes | bytearray:
     return data[2:].compress(~leading).tobytes() if leading.any() else window[2:]
 
 
-def stuffed(message: Pieces) -> Iterator[bytes]:
-    """What follows DATA. The last chunk holds the final dot."""
+def stuffed(message: Pieces) -> Iterator[tuple[bytes, bool]]:
+    """What follows DATA, and whether each chunk is the last, which holds the final dot."""
     if sum(map(len, message)) <= CHUNK:
-        message = [b"".join(message)]
-    chunk, before = b"", b"\n"
-    for piece in message:
-        for start in range(0, len(piece), CHUNK):
-            if chunk:
-                yield chunk
-            chunk = _mended(bytes(piece[start : start + CHUNK]), before)
-            before = chunk[-1:]
-    yield chunk + (b".\r\n" if before == b"\n" else END_OF_DATA)
+        chunk = _mended(b"".join(message), b"\n")
+    else:
+        chunk = b""
+        for piece in message:
+            for start in range(0, len(piece), CHUNK):
+                if chunk:
+                    yield chunk, False
+                chunk = _mended(bytes(piece[start : start + CHUNK]), chunk[-1:] or b"\n")
+    yield chunk + (b".\r\n" if chunk[-1:] in b"\n" else END_OF_DATA), True
 
 
 def _mended(chunk: bytes, before: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """The record of recent mail. `record` may be called beside the one thread that does the rest."""
 
 import logging
+import threading
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -36,6 +37,7 @@ __all__ = ["Entry", "Journal"]
 BACKLOG = 16_000_000  # bytes of mail held while the database is down
 _OVERHEAD = 1500  # what a message weighs in memory beyond its size on disk
 _ROW = 400  # bytes in a row of `entries`, besides its recipients
+_HANDFUL = 16  # messages that are prepared in a row, which halves the cost of each
 _BATCH = 500
 _SLICE = 128  # messages that are fingerprinted at once, while the mail waits for the interpreter
 _SHORTLIST = 256
@@ -66,32 +68,42 @@ class Journal(Queries):
         super().__init__(store)
         self.settings = settings
         self._index, self._indexing = Index(), False
+        self._recorded: deque[tuple[float, Result, Envelope]] = deque()
+        self._preparing = threading.Lock()
         self._waiting: deque[_Waiting] = deque()
-        # Each counter has one writer, so the two threads need no lock.
+        # Each counter has one writer at a time.
         self._queued = self._flushed = 0
         self._dropped = self._logged = 0
 
     def record(self, result: Result, envelope: Envelope, at: float | None = None) -> None:
-        if not self.settings.journal.enabled:
-            return
-        if self._queued - self._flushed > BACKLOG:
-            self._dropped += 1
-            return
-        # Done here, while the message is in the CPU's cache: in the writing thread, each of these
-        # steps would take the interpreter from the mail, and cost twice as much.
-        extract = redacted(result.extract or Extract())
-        if result.extract and extract is not result.extract:
-            result = result._replace(identity=identity(extract))
-        columns = _describe(time.time() if at is None else at, result, envelope, extract)
-        packed = extract.pack()
-        size = len(packed) + 2 * len(columns[-1]) + _ROW
-        self._queued += size + _OVERHEAD
-        self._waiting.append(
-            _Waiting(columns, Sample.of(extract, envelope.recipients), packed, size)
-        )
+        if self.settings.journal.enabled:
+            self._recorded.append((time.time() if at is None else at, result, envelope))
+            if len(self._recorded) >= _HANDFUL:
+                self._prepare()
+
+    def _prepare(self) -> None:
+        """Mostly done by the caller of `record`, while the mail is still in the CPU's cache.
+
+        In the writing thread, each step would take the interpreter from the mail.
+        """
+        with self._preparing:
+            for _ in range(len(self._recorded)):
+                at, result, envelope = self._recorded.popleft()
+                if self._queued - self._flushed > BACKLOG:
+                    self._dropped += 1
+                    continue
+                extract = redacted(result.extract or Extract())
+                if result.extract and extract is not result.extract:
+                    result = result._replace(identity=identity(extract))
+                columns, packed = _describe(at, result, envelope, extract), extract.pack()
+                size = len(packed) + 2 * len(columns[-1]) + _ROW
+                self._queued += size + _OVERHEAD
+                sample = Sample.of(extract, envelope.recipients)
+                self._waiting.append(_Waiting(columns, sample, packed, size))
 
     def flush(self) -> None:
         """Write what was recorded. If that fails, it is kept for the next time."""
+        self._prepare()
         due = len(self._waiting)
         while due:
             batch = [self._waiting[place] for place in range(min(due, _BATCH))]
@@ -107,6 +119,7 @@ class Journal(Queries):
 
     def flush_for(self, mailboxes: Collection[str]) -> None:
         """As `flush`, if any mail to these mailboxes may be waiting."""
+        self._prepare()
         audiences = [each.sample.words[-1] for each in self._waiting.copy()]
         if addressed(np.array(audiences, np.uint32), mailboxes).any():
             self.flush()

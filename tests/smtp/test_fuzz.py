@@ -32,7 +32,9 @@ SHARED = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 def test_stuffing_is_the_same_in_any_chunks_and_ends_only_once(pieces, chunk, short):
     message = b"".join(pieces)
     with patch.multiple(stuffing, CHUNK=chunk, SHORT=short):
-        sent = b"".join(stuffing.stuffed(pieces))
+        chunks, ends = zip(*stuffing.stuffed(pieces), strict=True)
+    sent = b"".join(chunks)
+    assert ends.index(True) == len(ends) - 1
     lines = re.split(rb"\r?\n", message)
     expected = b"".join(line + b"\r\n" for line in (lines if lines[-1] else lines[:-1]))
     assert sent == stuff(expected)
@@ -44,7 +46,7 @@ def test_stuffing_is_the_same_in_any_chunks_and_ends_only_once(pieces, chunk, sh
 def test_a_message_is_read_whole_wherever_reads_and_pieces_end(message, sizes, limit):
     sent, reads, pieces = io.BytesIO(stuff(message + b"\r\n") + b"QUIT\r\n"), cycle(sizes), []
     box = inbox.Inbox(asyncio.StreamReader(loop=Mock()), None)
-    box.begin_message()
+    assert box.begin_message(100) is None
     with patch.object(inbox, "LIMIT", limit):
         while not (pieces and pieces[-1][1]):
             box.feed(sent.read(next(reads)))
@@ -52,6 +54,14 @@ def test_a_message_is_read_whole_wherever_reads_and_pieces_end(message, sizes, l
     box.feed(sent.read())
     assert b"".join(piece for piece, _ in pieces) == message + b"\r\n"
     assert box.line() == b"QUIT\r\n"
+
+
+@settings(max_examples=400)
+@given(FRAMING, st.sampled_from([b"", b"QUIT\r\n", stuffing.END_OF_DATA]))
+def test_a_message_that_came_at_once_is_read_as_it_would_be_in_pieces(message, rest):
+    box = inbox.Inbox(asyncio.StreamReader(loop=Mock()), None)
+    box.feed(stuff(message + b"\r\n") + rest)
+    assert (box.begin_message(100) or box.piece()[0], box.unread) == (message + b"\r\n", rest)
 
 
 @settings(max_examples=400)
