@@ -42,13 +42,13 @@ class Service:
 
     def finish(self, result: Result, envelope: Envelope, reply: str, accepted: bool) -> None:
         """Log, count and journal a message, once its sender has been answered."""
-        recipients = ">,<".join(map(printable, envelope.recipients))
+        client, sender, recipients = envelope
         reason = f' reason="{result.reason}"' if result.reason else ""
-        log.write(
-            f"id={result.id} client={printable(envelope.client) or '-'} "
-            f"from=<{printable(envelope.sender)}> to=<{recipients}> "
-            f'verdict={result.verdict} score={result.score:.2f}{reason} reply="{printable(reply)}"'
+        line = (
+            f"id={result.id} client={client or '-'} from=<{sender}> to=<{'>,<'.join(recipients)}> "
+            f'verdict={result.verdict} score={result.score:.2f}{reason} reply="{reply}"'
         )
+        log.write(printable(line))
         self.metrics.finished(result, accepted)
         if accepted or result.reject:  # deferred mail comes again
             self.journal.record(result, envelope)

@@ -43,6 +43,9 @@ _ROWS = [
     for group, (weight, short, long) in sorted(_GROUPS.items())
 ]
 _REST = int(Group.REST)
+_GROUP_BITS, _GROUP_MASK, _GROUP_COUNT, _NUMBER_SHIFT, _SLOT_MASK, _SMOOTHING = map(
+    np.array, (GROUP_BITS, GROUP_MASK, len(_ROWS), NUMBER_SHIFT, SLOTS - 1, SMOOTHING)
+)
 
 
 def logistic(log_odds: float) -> float:
@@ -88,16 +91,18 @@ class Counts:
     ) -> tuple[NDArray[np.float64], list[list[float]], list[list[int]]]:
         """The log ratio of each feature, and for each message the sums and sizes of its groups."""
         keys, size = bundle
-        slots, bins = keys >> GROUP_BITS, keys & GROUP_MASK
+        # Every step stays within one type: NumPy takes a long way round to mix them.
+        wide = keys.astype(np.intp)
+        slots, bins = wide >> _GROUP_BITS, wide & _GROUP_MASK
         if size > 1:
-            slots &= SLOTS - 1
-            bins += (keys >> NUMBER_SHIFT) * len(_ROWS)
+            slots &= _SLOT_MASK
+            bins += (wide >> _NUMBER_SHIFT) * _GROUP_COUNT
         # No slot is out of range, and this mode is the quickest.
-        counts = self.table.take(slots, axis=0, mode="wrap") + SMOOTHING
+        counts = self.table.take(slots, 0, None, "wrap").astype(np.float64)
+        counts += _SMOOTHING
         ratios = np.log(counts[:, 1] / counts[:, 0])
-        places = bins.astype(np.intp)
-        sums: NDArray[Any] = np.bincount(places, ratios, size * len(_ROWS)).reshape(size, -1)
-        sizes = np.bincount(places, None, size * len(_ROWS)).reshape(size, -1)
+        sums: NDArray[Any] = np.bincount(bins, ratios, size * len(_ROWS)).reshape(size, -1)
+        sizes = np.bincount(bins, None, size * len(_ROWS)).reshape(size, -1)
         return ratios, sums.tolist(), sizes.tolist()
 
 

@@ -6,6 +6,7 @@ A NumPy call costs more than its work on one message, so messages are hashed tog
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from itertools import accumulate, pairwise
+from operator import attrgetter, getitem
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,8 @@ _FIELDS = (  # in the order in which they are joined, and how much of each is re
     ("subject", 500, Group.SUBJECT),
     ("subject", 500, Group.OPENING),  # the text follows
 )
-_LIMITS = [(Extract._fields.index(name), slice(limit)) for name, limit, _ in _FIELDS]
+_FIELDS_OF = attrgetter(*(name for name, _, _ in _FIELDS))
+_LIMITS = [slice(limit) for _, limit, _ in _FIELDS]
 _SPANS = len(_FIELDS) + 1  # of words in a message
 _ROOM = 1 << 16  # characters in a bundle: twice the longest message, and within the CPU's cache
 
@@ -64,9 +66,16 @@ def _powers(base: int) -> NDArray[np.uint32]:
     return np.full(_ROOM, base, np.uint32).cumprod(dtype=np.uint32)
 
 
+def operand(number: int) -> NDArray[np.uint32]:
+    """NumPy would make this of a plain number in every call, which costs as much as the call."""
+    return np.array(number, np.uint32)
+
+
 _WORD_GROUPS = _numbered([*(group for _, _, group in _FIELDS), Group.REST])
 _RUN_GROUPS = _numbered([Group.OPENING_RUNS, Group.ENDING_RUNS])
-_BASE, _PAIR, _MIX = 0x9E3779B1, np.uint32(0x85EBCA6B), np.uint32(0xC2B2AE35)
+_BASE, _PAIR, _MIX = 0x9E3779B1, operand(0x85EBCA6B), operand(0xC2B2AE35)
+_LETTER, _WORD, _GROUP_MASK = operand(LETTER), operand(WORD), operand(GROUP_MASK)
+_BITS = [operand(count) for count in range(32)]
 # A word has the same slot in the opening as in the rest, and another in each other group.
 _SALTS = np.minimum(_WORD_GROUPS & GROUP_MASK, np.uint32(Group.OPENING)) * _PAIR
 _POWERS, _INVERSES = _powers(_BASE), _powers(pow(_BASE, -1, 1 << 32))
@@ -123,7 +132,7 @@ def _bundle(pieces: list[str]) -> Bundle:
     keys.sort()
     first = np.empty(len(keys), bool)
     first[:1] = True
-    np.greater(keys[1:] ^ keys[:-1], GROUP_MASK, out=first[1:])
+    np.greater(keys[1:] ^ keys[:-1], _GROUP_MASK, first[1:])
     return Bundle(keys.compress(first), len(pieces) // _SPANS)
 
 
@@ -150,9 +159,9 @@ def spellings(extract: Extract) -> dict[int, tuple[str, str]]:
 
 def _pieces(extract: Extract) -> list[str]:
     body = extract.text
-    pieces = [extract[field][limit] for field, limit in _LIMITS]
-    pieces.append(body if len(body) <= _TEXT else body[: _TEXT - ENDING] + body[-ENDING:])
-    return pieces
+    if len(body) > _TEXT:
+        body = body[: _TEXT - ENDING] + body[-ENDING:]
+    return [*map(getitem, _FIELDS_OF(extract), _LIMITS), body]
 
 
 def _tokens(pieces: list[str]) -> _Tokens:
@@ -168,34 +177,34 @@ def _tokens(pieces: list[str]) -> _Tokens:
         spans[body] = rest = min(start + OPENING, end)
         runs += _span(subject, rest), _span(max(rest, end - ENDING), end)
 
-    inside = codes >= LETTER
-    joins = inside ^ (codes >= WORD)
-    cut = ~(joins[1:] & joins[:-1])
-    before = (inside[1:] & cut).nonzero()[0]
-    last = (inside[:-1] & cut).nonzero()[0]
+    inside = codes >= _LETTER
+    joins = inside ^ (codes >= _WORD)
+    joined = joins[1:] & joins[:-1]
+    before = (inside[1:] ^ joined).nonzero()[0]
+    last = (inside[:-1] ^ joined).nonzero()[0]
     firsts = before.searchsorted(spans)
     sizes = firsts[1:] - firsts[:-1]
 
     # A polynomial hash of every span at once: a difference of running sums, shifted back.
     codes *= _POWERS[: len(codes)]
-    sums = np.add.accumulate(codes, dtype=np.uint32)
+    sums = np.add.accumulate(codes, 0, np.uint32)
     words = (sums[last] - sums[before]) * _INVERSES[before]
     words += _SALTS[: len(sizes)].repeat(sizes)
-    words ^= words >> 15
+    words ^= words >> _BITS[15]
     pairs = words[:-1] * _PAIR + words[1:]
     for first in firsts[_SPANS:-1:_SPANS].tolist():
         if 0 < first < len(words):  # no pair across two messages: repeat the word instead
             pairs[first - 1] = words[first]
-    windows = np.subtract(sums[RUN:], sums[:-RUN], out=codes[RUN:])  # its memory is in the cache
+    windows = np.subtract(sums[RUN:], sums[:-RUN], codes[RUN:])  # its memory is in the cache
     windows *= _INVERSES[: len(windows)]
 
     keys = np.concatenate([words, pairs, *[windows[run] for run in runs]])
     keys[len(words) + len(pairs) :] += _MIX
     keys *= _MIX
-    keys ^= keys >> 16
+    keys ^= keys >> _BITS[16]
     keys *= _PAIR
-    keys >>= 32 - SLOT_BITS
-    keys <<= GROUP_BITS
+    keys >>= _BITS[32 - SLOT_BITS]
+    keys <<= _BITS[GROUP_BITS]
     groups = _WORD_GROUPS[: len(sizes)].repeat(sizes)
     run_groups = _RUN_GROUPS[: len(runs)].repeat([run.stop - run.start for run in runs])
     keys |= np.concatenate((groups, groups[1:], run_groups))

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Table
 
-_SLICE = 32
+_SLICE = 128
 
 
 def insert_rows(db: Connection, table: Table, rows: Iterable[tuple[Any, ...]]) -> None:
