@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from itertools import accumulate, pairwise
 from operator import attrgetter, getitem
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -161,7 +161,8 @@ def _pieces(extract: Extract) -> list[str]:
     body = extract.text
     if len(body) > _TEXT:
         body = body[: _TEXT - ENDING] + body[-ENDING:]
-    return [*map(getitem, _FIELDS_OF(extract), _LIMITS), body]
+    pieces: list[Any] = [*map(getitem, _FIELDS_OF(extract), _LIMITS), body]
+    return pieces
 
 
 def _tokens(pieces: list[str]) -> _Tokens:

@@ -1,6 +1,6 @@
 """The messages that a command was given, however many, and whatever is wrong with some."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from mailfilter.cli.common import read_as_caller, safe, warn
@@ -26,12 +26,23 @@ class Batch:
         self, function: Callable[[list[bytes]], Iterable[T]], paths: Sequence[str]
     ) -> Iterator[tuple[str, T]]:
         """For a function that is quicker on several messages at once."""
-        from mailfilter.mailboxes import Unreadable
-        from mailfilter.mailboxes.parallel import map_messages
+        return ((source, value) for _, source, value in self.map_groups(function, {"": paths}))
 
+    def map_groups(
+        self, function: Callable[[list[bytes]], Iterable[T]], groups: Mapping[str, Sequence[str]]
+    ) -> Iterator[tuple[str, str, T]]:
+        """Each message's group, source and value. The workers go from one group to the next."""
+        from mailfilter.mailboxes import Unreadable
+        from mailfilter.mailboxes.parallel import Mark, map_messages
+
+        paths: list[str | Mark] = []
+        for group in groups:
+            paths += Mark(group), *groups[group]
         for item in read_as_caller(map_messages(function, paths)):
-            if isinstance(item, Unreadable):
+            if isinstance(item, Mark):
+                group = item.name
+            elif isinstance(item, Unreadable):
                 warn(f"{safe(item.source)}: {item.problem}")
                 self.status = 1
             else:
-                yield item
+                yield group, *item

@@ -28,12 +28,17 @@ class Follower:
             scorer.model = Model()
 
     def refresh(self) -> ledger.State:
+        state = self.follow()
+        if self.snapshot and self._published != state.position:
+            self._publish(self.snapshot)
+        return state
+
+    def follow(self) -> ledger.State:
+        """As `refresh`, but leaves the snapshot for later."""
         with self.store.reading() as db:
             state = ledger.read_state(db)
             self.catch_up(db, state)
             self._follow_with_textbook(db, state)
-        if self.snapshot and self._published != state.position:
-            self._publish(self.snapshot)
         return state
 
     def catch_up(self, db: Connection, state: ledger.State) -> None:

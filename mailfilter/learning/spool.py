@@ -2,11 +2,11 @@
 
 import os
 from array import array
-from typing import BinaryIO
+from typing import IO
 
 
 class Spool:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._numbers: dict[int, int] = {}
         self._ends = array("q", [0])

@@ -50,7 +50,8 @@ class Teacher:
         """A few lessons are learned as they come; more are stored, and all are replayed."""
         new = iter(new)
         first = list(islice(new, _BATCH + 1))
-        self.refresh()
+        if self._follower.follow().tokenizer < features.VERSION:
+            self.rebuild()
         changes = Counter[Change]()
         with self._spool() as spool:
             if len(first) <= self._few():
@@ -61,7 +62,7 @@ class Teacher:
                 while batch := list(islice(new, _BATCH)):
                     changes.update(self._shelve(batch, spool))
             # The flag also finishes a run that was interrupted.
-            if self._follower.refresh().replay_due or spool:
+            if spool or self._follower.refresh().replay_due:
                 replay(self._follower, spool, progress)
         return changes
 
@@ -151,7 +152,7 @@ class Teacher:
         try:
             if self._scratch:
                 self._scratch.mkdir(0o700, parents=True, exist_ok=True)
-            with TemporaryFile(dir=self._scratch) as file:
+            with TemporaryFile(buffering=1 << 20, dir=self._scratch) as file:
                 yield Spool(file)
         except OSError as error:
             raise StoreError(f"cannot write in {self._scratch}: {error.strerror}") from error

@@ -4,17 +4,24 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from mailfilter.mailboxes.files import File
 from mailfilter.mailboxes.items import Item, Unreadable
 from mailfilter.mailboxes.sources import find
 from mailfilter.mailboxes.worker import Worker
 
+
+class Mark(NamedTuple):
+    """Stands among the paths, and comes out in its place among the values."""
+
+    name: str
+
+
 T = TypeVar("T")
-Job = File | Item | Unreadable
+Job = File | Item | Unreadable | Mark
 J = TypeVar("J", bound=Job)
-Mapped = tuple[str, T] | Unreadable
+Mapped = tuple[str, T] | Unreadable | Mark
 Work = Callable[[list[bytes]], Iterable[T]]  # a few messages to a value for each
 
 _ALONE = 40  # jobs done before any fork: enough for small inputs, and to finish lazy imports
@@ -25,7 +32,7 @@ _LARGE_FILE = 256 * 1024  # it may be an mbox, whose messages are shared out
 _MOST_WORKERS = 16  # more would wait for the parent
 
 
-def map_messages(function: Work[T], paths: Iterable[str]) -> Iterator[Mapped[T]]:
+def map_messages(function: Work[T], paths: Iterable[str | Mark]) -> Iterator[Mapped[T]]:
     """Each message's source and value, in order. The values must be picklable."""
     jobs = _jobs(paths)
     cores = min(_cores(), _MOST_WORKERS)
@@ -51,9 +58,9 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _jobs(paths: Iterable[str]) -> Iterator[Job]:
+def _jobs(paths: Iterable[str | Mark]) -> Iterator[Job]:
     for path in paths:
-        for job in find(path):
+        for job in [path] if isinstance(path, Mark) else find(path):
             if isinstance(job, File) and (job.size is None or job.size > _LARGE_FILE):
                 yield from job.read()
             else:

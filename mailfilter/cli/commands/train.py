@@ -40,14 +40,12 @@ def run(args: Namespace) -> int:
     with common.open_filter(args) as mailfilter:
 
         def lessons() -> Iterator[Any]:
-            for label in ("spam", "ham"):
-                paths = getattr(args, label)
-                prepare = partial(mailfilter.prepare, label=label, who=who)
-                for _, lesson in common.progress(
-                    batch.map_many(prepare, paths), f"Reading {label}"
-                ):
-                    read[label] += 1
-                    yield lesson
+            groups = {"spam": args.spam, "ham": args.ham}
+            as_ham = batch.map_groups(partial(mailfilter.prepare, label="ham", who=who), groups)
+            for label, _, lesson in common.progress(as_ham, "Reading"):
+                read[label] += 1
+                yield lesson if label == "ham" else lesson._replace(label="spam", was="spam")
+            for label, paths in groups.items():
                 if paths and not read[label]:
                     common.warn(f"--{label} holds no message")
 
