@@ -15,7 +15,6 @@ from mailfilter.verdict import Arrival, Envelope, Result
 LARGE = 128 * 1024  # bytes; smaller mail is scored sooner than a thread could be woken
 STALLED_SECONDS = 5.0  # ten times what the worst message takes
 GATHERING_TURNS, MOST_GATHERED = 8, 16
-SPELL, REST, LULL = 0.0007, 0.0005, 0.05  # seconds: of other work, of a break, without mail
 TOO_SLOW = "not scored: it took too long"
 
 
@@ -39,12 +38,11 @@ class Checker:
         self._threads = ThreadPoolExecutor(2, "scorer")  # so that one may stall
         self._waiting: list[_Waiting] = []
         self._scoring = threading.Lock()
-        self._rested = self._last_mail = 0.0
         signal.signal(signal.SIGALRM, _interrupt)
 
     def check(self, raw: bytes, envelope: Envelope) -> Awaitable[Result]:
         """Answers in time whatever happens: if scoring stalls, the message goes unscored."""
-        now = self._last_mail = time.perf_counter()
+        now = time.perf_counter()
         if len(raw) >= LARGE:
             return self._check_aside(raw, envelope, now)
         loop = asyncio.get_running_loop()
@@ -54,12 +52,10 @@ class Checker:
         return answer
 
     def give_way(self) -> None:
-        """For the database thread to call often, so that mail seldom waits for the interpreter."""
-        if time.thread_time() - self._rested > SPELL:
-            if time.perf_counter() - self._last_mail < LULL:
-                time.sleep(REST)
-            self._rested = time.thread_time()
-        # NumPy lets go of the interpreter at every step, and would have to wait for it each time.
+        """For the database thread to call often: it waits while mail is being scored.
+
+        NumPy lets go of the interpreter at every step, and would have to wait for it each time.
+        """
         with self._scoring:
             pass
 

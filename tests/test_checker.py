@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import threading
 import time
 
 import pytest
@@ -61,13 +62,17 @@ async def test_a_fault_outside_the_filters_guard_reaches_every_caller(filter, ch
     assert list(map(type, faults)) == [ZeroDivisionError] * 2
 
 
-async def test_the_database_thread_takes_breaks_only_while_mail_flows(filter, monkeypatch):
-    breaks, own = [], Checker(filter, Metrics())
-    monkeypatch.setattr(checker, "SPELL", -1)
-    monkeypatch.setattr(checker, "LULL", 1)
-    monkeypatch.setattr(checker.time, "sleep", breaks.append)
-    own.give_way()
-    assert not breaks
+async def test_the_database_thread_waits_while_mail_is_scored(filter):
+    own, check_all, waited = Checker(filter, Metrics()), filter.check_all, []
+    database = threading.Thread(target=own.give_way)
+
+    def slowly(batch):
+        database.start()
+        database.join(0.1)
+        waited.append(database.is_alive())
+        return check_all(batch)
+
+    filter.check_all = slowly
     await own.check(mail.ham(), Envelope())
-    own.give_way()
-    assert breaks == [checker.REST]
+    database.join(30)
+    assert (waited, database.is_alive()) == ([True], False)
