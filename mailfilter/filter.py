@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice, repeat, tee
+from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from mailfilter import message, policy
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _ANSWERS = {"spam": "Yes", "ham": "No", "unsure": "Unsure"}
 _NOBODY = Envelope()
+_IN_A_ROW = 128
 
 
 class Filter:
@@ -250,16 +251,10 @@ class Filter:
 def lessons_from(
     extracts: Iterable[Extract], label: Label, who: str, now: float
 ) -> Iterator[Lesson]:
-    extracts, ahead = tee(extracts)
-    for extract, found in zip(extracts, features.features_of(ahead), strict=True):
-        yield Lesson(
-            message.identity(extract),
-            label,
-            who,
-            now,
-            extract.subject,
-            extract.sender,
-            label,
-            extract.pack(),
-            features.pack(found),
-        )
+    extracts = iter(extracts)
+    # Each step for many messages in a row, which keeps its code in the CPU's cache.
+    while some := list(islice(extracts, _IN_A_ROW)):
+        identities, packed = list(map(message.identity, some)), list(map(Extract.pack, some))
+        found = list(map(features.pack, features.features_of(some)))
+        for extract, identity, *stored in zip(some, identities, packed, found, strict=True):
+            yield Lesson(identity, label, who, now, extract.subject, extract.sender, label, *stored)

@@ -59,7 +59,7 @@ class Teacher:
                 changes.update(self.learn(first, rationed=False))
             else:
                 new = chain(first, new)
-                while batch := list(islice(new, _BATCH)):
+                while batch := list(islice(new, 2 * _BATCH)):
                     changes.update(self._shelve(batch, spool))
             # The flag also finishes a run that was interrupted.
             if spool or self._follower.refresh().replay_due:

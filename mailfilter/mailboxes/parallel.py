@@ -27,7 +27,6 @@ Work = Callable[[list[bytes]], Iterable[T]]  # a few messages to a value for eac
 _ALONE = 40  # jobs done before any fork: enough for small inputs, and to finish lazy imports
 _BATCH, _BATCH_BYTES = 128, 1024 * 1024
 _AHEAD = 8  # batches for each worker, so that none idles while the parent is busy
-_HANDFUL = 32  # messages for one call of the function
 _LARGE_FILE = 256 * 1024  # it may be an mbox, whose messages are shared out
 _MOST_WORKERS = 16  # more would wait for the parent
 
@@ -83,7 +82,7 @@ def _groups(jobs: Iterable[J], most: int, room: int) -> Iterator[list[J]]:
 
 def _apply(function: Work[T], jobs: Iterable[Job]) -> Iterator[Mapped[T]]:
     read = (item for job in jobs for item in (job.read() if isinstance(job, File) else [job]))
-    for items in _groups(read, _HANDFUL, _BATCH_BYTES):
+    for items in _groups(read, _BATCH, _BATCH_BYTES):
         values = iter(function([item.raw for item in items if isinstance(item, Item)]))
         for item in items:
             yield (item.source, next(values)) if isinstance(item, Item) else item
