@@ -62,9 +62,10 @@ def _mended(chunk: bytes, before: bytes) -> bytes:
         return chunk
     window = np.frombuffer(before + chunk, np.uint8)
     previous, data = window[:-1], window[1:]
-    bare = (data == LF) & (previous != CR)
-    needy = bare | (data == DOT) & (previous == LF)
-    if not needy.any():
+    bare = data == LF
+    bare &= previous != CR
+    needy = bare | (data == DOT) & (previous == LF) if b"." in chunk else bare
+    if not np.count_nonzero(needy):
         return chunk
     # Pair each byte with what it might need in front, then keep only what is needed.
     pairs = data.astype("<u2") << 8 | DOT - (DOT - CR) * bare.view(np.uint8)
