@@ -3,10 +3,12 @@
 import binascii
 import re
 from contextlib import suppress
+from itertools import pairwise
 
 import pybase64
 
 _MAX_RUNS = 20_000
+_JUNK = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 _NEXT_RUN = re.compile(rb"=?=\s{0,8}+(?=(?:[A-Za-z0-9+/=]{4}){1,64}+\r?$)", re.M)
 
 
@@ -27,9 +29,16 @@ def unbase64(data: bytes, start: int, end: int) -> bytes:
 def _decode_run(run: memoryview) -> bytes:
     with suppress(binascii.Error):  # many times as fast, and lets other threads run, but strict
         return pybase64.b64decode(run, ignorechars=b"\r\n")
-    for ending in (b"", b"=="):
-        try:
-            return binascii.a2b_base64(b"".join((run, ending)) if ending else run)
-        except binascii.Error:
-            continue
-    return binascii.a2b_base64(b"".join((run, b"A==")))[:-1]  # cut off within a byte
+    # Releases of Python disagree about what follows the padding, so they are not shown it.
+    letters = _unpadded(bytes(run).translate(None, _JUNK))
+    return binascii.a2b_base64(letters + b"A" * (-len(letters) % 4))[: len(letters) * 3 // 4]
+
+
+def _unpadded(run: bytes) -> bytes:
+    """All before the first `=` that is in a place for padding. Any other is junk."""
+    pieces, size = run.split(b"=", _MAX_RUNS), 0
+    for count, (piece, following) in enumerate(pairwise(pieces), 1):
+        size += len(piece)
+        if size % 4 == 3 or (size % 4 == 2 and not following):
+            return b"".join(pieces[:count])
+    return run.translate(None, b"=")

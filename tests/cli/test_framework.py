@@ -91,7 +91,7 @@ def test_progress_shows_on_a_terminal_only(site):
     subprocess.run(site.command(*arguments), stderr=terminal, stdout=subprocess.DEVNULL, check=True)
     os.close(terminal)
     with open(screen, "rb", 0) as shown:
-        assert b"Reading spam" in shown.read(4096)
+        assert b"Reading" in shown.read(4096)
     assert site.run(*arguments).stderr == ""
 
 

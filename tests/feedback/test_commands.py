@@ -41,7 +41,7 @@ def test_history_finds_mail_and_shows_its_text_harmlessly(site):
 def test_lessons_lists_and_undoes_one_reporters_since_a_date(site, number):
     old, recent, others = (mail.ham(number()) for _ in range(3))
     site.report(mail.attached(old), sender=ANN)
-    with closing(sqlite3.connect(site.state / "mailfilter.db", 30)) as db, db:
+    with closing(sqlite3.connect(site.state / "mailfilter.db", timeout=30)) as db, db:
         db.execute("UPDATE lessons SET taught_at = 1e9 WHERE who = ?", [ANN])
     site.report(mail.attached(recent), sender="Ann+phone@example.org")
     site.report(mail.attached(others), sender="bob@example.org")

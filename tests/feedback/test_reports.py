@@ -356,7 +356,7 @@ def test_a_receipt_that_cannot_be_sent_does_not_hold_up_the_report(site, who, nu
 
 def test_a_report_that_cannot_be_stored_is_deferred(site, number):
     report = mail.attached(spam := mail.spam(number()))
-    with closing(sqlite3.connect(site.state / "mailfilter.db", 30)) as db:
+    with closing(sqlite3.connect(site.state / "mailfilter.db", timeout=30)) as db:
         db.execute(
             "CREATE TRIGGER full BEFORE INSERT ON lessons BEGIN SELECT RAISE(FAIL, 'x'); END"
         )

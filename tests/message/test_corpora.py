@@ -31,8 +31,8 @@ def test_real_mail_has_the_parts_that_the_standard_library_finds(name, tmp_path)
             delivered = stamp(raw.replace(b"\n", b"\r\n"), [("X-Spam", "Yes")], None)
             assert extract(delivered) == extract(raw), file
     assert len(files) >= 4000
-    # It leaves damaged base64 undecoded, and splits delivery reports into blocks.
-    assert len(differing) <= len(files) // 700, differing
+    # It leaves damaged base64 undecoded or decodes its footer, and splits delivery reports.
+    assert len(differing) <= len(files) // 400, differing
 
 
 @pytest.fixture(scope="module")

@@ -36,6 +36,7 @@ def html(source):
         ("base64", "Y2Fmw6kgYXUgbGFpdA=="),
         ("BASE64 ", "Y2Fmw6kg\nYXUgbGFpdA"),
         ("base64 (comment)", "Y2Fm!w6kg*YXUgbGFpdA==\n\n-- \nA list's footer"),
+        ("base64", "=Y2Fmw=6=kgYXUgbGFpdA=\n=\n\nA footer, with a = in it"),
         ("base64", "Y2E=\nZsOpIA==\nYXUgbGFpdA==\n"),
         ("base64", "Y2Fmw6kgYXUgbGFpdCAgI"),
         ("Quoted-Printable", "caf=C3=a9 a=\nu lait"),

@@ -118,7 +118,7 @@ def test_what_changes_during_a_replay_is_kept(connect, monkeypatch):
 @pytest.mark.parametrize("finisher", ["train", "daemon"])
 def test_an_interrupted_bulk_run_is_finished_later(connect, finisher):
     def cut_short(filter):
-        yield from filter.prepare(map(mail.spam, range(600)), "spam", "")
+        yield from filter.prepare(map(mail.spam, range(1100)), "spam", "")
         raise KeyboardInterrupt
 
     filter = connect()
@@ -130,7 +130,7 @@ def test_an_interrupted_bulk_run_is_finished_later(connect, finisher):
     else:
         filter.maintain(0)
         filter.maintain(0)
-    assert filter.stats()["spam"] == 500
+    assert filter.stats()["spam"] == 1000
 
 
 def test_any_text_is_stored_and_names_are_exact(connect):
