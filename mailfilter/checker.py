@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import threading
 import time
 from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
@@ -37,7 +36,6 @@ class Checker:
         self._filter, self._metrics = filter, metrics
         self._threads = ThreadPoolExecutor(2, "scorer")  # so that one may stall
         self._waiting: list[_Waiting] = []
-        self._scoring = threading.Lock()
         signal.signal(signal.SIGALRM, _interrupt)
 
     def check(self, raw: bytes, envelope: Envelope) -> Awaitable[Result]:
@@ -51,14 +49,6 @@ class Checker:
         self._waiting.append(_Waiting((raw, envelope), answer := loop.create_future(), now))
         return answer
 
-    def give_way(self) -> None:
-        """For the database thread to call often: it waits while mail is being scored.
-
-        NumPy lets go of the interpreter at every step, and would have to wait for it each time.
-        """
-        with self._scoring:
-            pass
-
     def _gather(self, loop: asyncio.AbstractEventLoop, turns: int) -> None:
         """Let other connections catch up. An idle loop turns in microseconds, so none waits."""
         if turns and len(self._waiting) < MOST_GATHERED:
@@ -69,8 +59,7 @@ class Checker:
             loop.call_soon(self._gather, loop, 0)
         batch = [each for each in batch if not each.answer.cancelled()]
         try:
-            with self._scoring:
-                results = self._check_here([each.arrival for each in batch])
+            results = self._check_here([each.arrival for each in batch])
         except Exception as error:
             for each in batch:
                 each.answer.set_exception(error)

@@ -31,9 +31,7 @@ class Service:
         self.metrics = Metrics()
         self._database = ThreadPoolExecutor(1, "database")
         self._problems: dict[str, str] = {}
-        checker = Checker(self.filter, self.metrics)
-        self.check = checker.check
-        self.filter.store.before_each_statement(checker.give_way)
+        self.check = Checker(self.filter, self.metrics).check
         self.apply(settings)
 
     def apply(self, settings: Settings) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import threading
 import time
 
 import pytest
@@ -60,19 +59,3 @@ async def test_a_fault_outside_the_filters_guard_reaches_every_caller(filter, ch
     filter.check_all = lambda batch: 1 / 0
     faults = await asyncio.gather(*map(check, MAIL[:2]), return_exceptions=True)
     assert list(map(type, faults)) == [ZeroDivisionError] * 2
-
-
-async def test_the_database_thread_waits_while_mail_is_scored(filter):
-    own, check_all, waited = Checker(filter, Metrics()), filter.check_all, []
-    database = threading.Thread(target=own.give_way)
-
-    def slowly(batch):
-        database.start()
-        database.join(0.1)
-        waited.append(database.is_alive())
-        return check_all(batch)
-
-    filter.check_all = slowly
-    await own.check(mail.ham(), Envelope())
-    database.join(30)
-    assert (waited, database.is_alive()) == ([True], False)

@@ -86,7 +86,7 @@ def bulk(lab: Lab) -> None:
             "train": (lambda: train_ours(lab, files), train_theirs),
         }
         for name, pair in jobs.items():
-            ours, theirs = medians(*pair)
+            ours, theirs = medians(*pair, repeats=7)
             yield [f"`{name}`", seconds(ours), seconds(theirs), ratio(theirs, ours)]
 
     headings = ["Job", "mailfilter", "bogofilter", "Times faster"]

@@ -11,6 +11,7 @@ import numpy as np
 import uvloop
 
 from benchmarks.markdown import table
+from benchmarks.processes import Server
 from benchmarks.speed import clients, samples
 from benchmarks.speed.clients import Smtp
 from benchmarks.speed.lab import Lab, user
@@ -74,13 +75,23 @@ def start(lab: Lab) -> None:
 
 
 def latency(lab: Lab) -> None:
-    site, full = lab.busy, smtp_load(lab, 4000)
+    with lab.busy_daemon() as daemon:
+        full, started = smtp_load(lab, 8000), time.perf_counter()
+        full.run(daemon.port)
+        most = full.count / (time.perf_counter() - started)
+        for name, rate in ("half", most / 2), ("a tenth of full", most / 10):
+            table(
+                f"A whole transaction at {name} load ({rate:,.0f} a second), {lab.busyness}",
+                ["Route", "Messages", *HEADINGS, "Added at p99", "Daemon's PSS", "Steal time"],
+                _routes(lab, daemon, replace(full, count=lab.many(round(8 * rate)), rate=rate)),
+            )
 
-    def row(name: str, load: Load) -> list[str]:
-        added = np.percentile(load.latencies, 99) - np.percentile(direct.latencies, 99)
-        cells = [name, f"{len(load.latencies):,}", *milliseconds(load.latencies)]
-        cells += [f"{1000 * added:.1f} ms", f"{daemon.memory() / 1e6:.0f} MB"]
-        return [*cells, f"{load.stolen:.1%}"]
+
+def _routes(lab: Lab, daemon: Server, paced: Load) -> Iterator[list[str]]:
+    site = lab.busy
+
+    async def alone(load: Load) -> None:
+        await load.drive(site.port)
 
     async def with_reports(load: Load) -> None:
         requests = reports_of(lab, lab.many(100), samples.attached)
@@ -90,7 +101,7 @@ def latency(lab: Lab) -> None:
 
     async def with_rebuild(load: Load) -> None:
         ended = asyncio.Event()
-        load.count, load.finished = round(LONGEST_REBUILD * rate), ended.is_set
+        load.count, load.finished = round(LONGEST_REBUILD * load.rate), ended.is_set
         sending = asyncio.create_task(load.drive(site.port))
         rebuild = site.command("rebuild")
         await asyncio.to_thread(subprocess.run, rebuild, check=True, capture_output=True)
@@ -98,25 +109,16 @@ def latency(lab: Lab) -> None:
         ended.set()
         await sending
 
-    def rows() -> Iterator[list[str]]:
-        yield row("Straight to the next hop", direct)
-        (quiet := replace(half)).run(site.port)
-        yield row("Through mailfilter", quiet)
-        for name, disturb in (
-            (f"While {REPORTS_A_SECOND} reports a second are learned", with_reports),
-            ("While the model is rebuilt", with_rebuild),
-        ):
-            uvloop.run(disturb(load := replace(half)))
-            yield row(name, load)
-
-    with lab.busy_daemon() as daemon:
-        started = time.perf_counter()
-        full.run(site.port)
-        rate = full.count / (time.perf_counter() - started) / 2
-        half = replace(full, count=lab.many(round(6 * rate)), rate=rate)
-        (direct := replace(half)).run(lab.sink.port)
-        table(
-            f"A whole transaction at half load ({rate:,.0f} messages a second), {lab.busyness}",
-            ["Route", "Messages", *HEADINGS, "Added at p99", "Daemon's PSS", "Steal time"],
-            rows(),
-        )
+    least = None
+    for name, send in (
+        ("Straight to the next hop", lambda load: load.drive(lab.sink.port)),
+        ("Through mailfilter", alone),
+        (f"While {REPORTS_A_SECOND} reports a second are learned", with_reports),
+        ("While the model is rebuilt", with_rebuild),
+    ):
+        uvloop.run(send(load := replace(paced)))
+        p99 = np.percentile(load.latencies, 99)
+        least = least or p99
+        cells = [name, f"{len(load.latencies):,}", *milliseconds(load.latencies)]
+        cells += [f"{1000 * (p99 - least):.1f} ms", f"{daemon.memory() / 1e6:.0f} MB"]
+        yield [*cells, f"{load.stolen:.1%}"]

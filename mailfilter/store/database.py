@@ -1,7 +1,7 @@
 """Connections and transactions, alike on SQLite, PostgreSQL and MariaDB."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -62,9 +62,6 @@ class Database:
     def writing(self, durable: bool = True) -> AbstractContextManager[Connection]:
         """A transaction that, if durable, survives a power cut once it ends."""
         return self._transaction("BEGIN IMMEDIATE", "READ COMMITTED", durable)
-
-    def before_each_statement(self, call: Callable[[], object]) -> None:
-        event.listen(self.engine, "before_cursor_execute", lambda *_: call())
 
     def close(self) -> None:
         self.engine.dispose()
