@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-import numpy as np
 from sqlalchemy import bindparam, delete, func, select, update
 
 from mailfilter.config import Settings
@@ -19,8 +18,7 @@ from mailfilter.store.database import Database
 from mailfilter.store.journal_index import (
     Hashes,
     Index,
-    Sample,
-    addressed,
+    any_addressed,
     fingerprints,
     owners,
     probes,
@@ -35,11 +33,10 @@ from mailfilter.verdict import Envelope, Result
 __all__ = ["Entry", "Journal"]
 
 BACKLOG = 16_000_000  # bytes of mail held while the database is down
-_OVERHEAD = 1500  # what a message weighs in memory beyond its size on disk
+_OVERHEAD = 1000  # what a message weighs in memory beyond its size on disk
 _ROW = 400  # bytes in a row of `entries`, besides its recipients
 _HANDFUL = 16  # messages that are prepared in a row, which halves the cost of each
 _BATCH = 500
-_SLICE = 128  # messages that are fingerprinted at once, while the mail waits for the interpreter
 _SHORTLIST = 256
 _PAGE = 16
 
@@ -58,7 +55,7 @@ logger = logging.getLogger(__name__)
 
 class _Waiting(NamedTuple):
     columns: tuple[Any, ...]  # from `id` to `recipients`
-    sample: Sample
+    fingerprint: bytes
     packed: bytes
     size: int
 
@@ -87,19 +84,19 @@ class Journal(Queries):
         In the writing thread, each step would take the interpreter from the mail.
         """
         with self._preparing:
-            for _ in range(len(self._recorded)):
-                at, result, envelope = self._recorded.popleft()
+            mail = [self._recorded.popleft() for _ in range(len(self._recorded))]
+            if not mail:
+                return
+            extracts = [redacted(result.extract or Extract()) for _, result, _ in mail]
+            prints = fingerprints(extracts, [envelope.recipients for _, _, envelope in mail])
+            for recorded, extract, fingerprint in zip(mail, extracts, prints, strict=True):
                 if self._queued - self._flushed > BACKLOG:
                     self._dropped += 1
                     continue
-                extract = redacted(result.extract or Extract())
-                if result.extract and extract is not result.extract:
-                    result = result._replace(identity=identity(extract))
-                columns, packed = _describe(at, result, envelope, extract), extract.pack()
+                columns, packed = _describe(*recorded, extract), extract.pack()
                 size = len(packed) + 2 * len(columns[-1]) + _ROW
                 self._queued += size + _OVERHEAD
-                sample = Sample.of(extract, envelope.recipients)
-                self._waiting.append(_Waiting(columns, sample, packed, size))
+                self._waiting.append(_Waiting(columns, fingerprint, packed, size))
 
     def flush(self) -> None:
         """Write what was recorded. If that fails, it is kept for the next time."""
@@ -120,26 +117,22 @@ class Journal(Queries):
     def flush_for(self, mailboxes: Collection[str]) -> None:
         """As `flush`, if any mail to these mailboxes may be waiting."""
         self._prepare()
-        audiences = [each.sample.words[-1] for each in self._waiting.copy()]
-        if addressed(np.array(audiences, np.uint32), mailboxes).any():
+        if any_addressed([each.fingerprint for each in self._waiting.copy()], mailboxes):
             self.flush()
 
     def _write(self, batch: Sequence[_Waiting]) -> int:
-        prints = []
-        for start in range(0, len(batch), _SLICE):
-            prints += fingerprints([each.sample for each in batch[start : start + _SLICE]])
         # Not durable: what waits in memory would be lost in a power cut as well.
         with self._store.writing(durable=False) as db:
             before, written, _ = lock(db)
             numbers, rows = range(before + 1, before + 1 + len(batch)), []
-            for number, each, fingerprint in zip(numbers, batch, prints, strict=True):
-                rows.append((number, written, *each.columns, fingerprint))
+            for number, each in zip(numbers, batch, strict=True):
+                rows.append((number, written, *each.columns, each.fingerprint))
                 written += each.size
             insert_rows(db, entries, rows)
             insert_rows(db, texts, zip(numbers, [each.packed for each in batch], strict=True))
             db.execute(_ADVANCE, {"newest": numbers[-1], "written": written})
         if self._indexing and self._index.newest == before:
-            self._index.add(numbers, prints)
+            self._index.add(numbers, [each.fingerprint for each in batch])
         return numbers[-1]
 
     def expire(self, now: float) -> None:
@@ -262,6 +255,7 @@ class Journal(Queries):
 
 def _describe(at: float, result: Result, envelope: Envelope, extract: Extract) -> tuple[Any, ...]:
     client, sender, recipients = envelope
+    is_redacted = result.extract and extract is not result.extract
     sender, author = line(SECRET.sub("", sender)), line(extract.sender)
     subject = line(extract.subject)
     recipients = tuple(map(line, recipients))
@@ -274,7 +268,7 @@ def _describe(at: float, result: Result, envelope: Envelope, extract: Extract) -
         result.score,
         result.scored,
         not result.reject,
-        result.identity,
+        identity(extract) if is_redacted else result.identity,
         line(result.reason),
         line(client),
         sender,

@@ -70,30 +70,23 @@ def owners(recipients: Iterable[str]) -> set[str]:
     return boxes | {box.rpartition("@")[2] for box in boxes}
 
 
-class Sample(NamedTuple):
-    """As much of a message as its fingerprint needs."""
-
-    slices: str
-    words: tuple[int, ...]
-
-    @classmethod
-    def of(cls, extract: Extract, recipients: tuple[str, ...]) -> "Sample":
-        text, size = extract.text, len(extract.text)
-        # Most are near the top, which is what a forward that was cut short still has.
-        starts = 0, size >> 4, size >> 3, size >> 2, size >> 1, size * 3 >> 2, size * 7 >> 3
-        slices = "".join([text[start : start + _SLICE].ljust(_SLICE) for start in starts])
-        return cls(slices, (*_keys(extract), _audience(recipients)))
-
-
-def fingerprints(samples: Sequence[Sample]) -> list[bytes]:
-    letters = Letters.of("".join([sample.slices for sample in samples]) + "a" * _RUN)
-    firsts = letters.places.searchsorted(np.arange(len(samples) * _RUNS + 1) * _SLICE)
-    runs = np.where(np.diff(firsts) >= _RUN, letters.runs(_RUN)[firsts[:-1]], 0)
-    words = np.empty((len(samples), _WORDS), "<u4")
+def fingerprints(extracts: Sequence[Extract], recipients: Sequence[tuple[str, ...]]) -> list[bytes]:
+    letters = Letters.of("".join(map(_slices, extracts)) + "a" * _RUN)
+    firsts = letters.places.searchsorted(np.arange(len(extracts) * _RUNS + 1) * _SLICE)
+    runs = letters.runs(_RUN)[firsts[:-1]] * (firsts[1:] - firsts[:-1] >= _RUN)
+    words = np.empty((len(extracts), _WORDS), "<u4")
     words[:, :_RUNS] = runs.reshape(-1, _RUNS)
-    words[:, _RUNS:] = [sample.words for sample in samples]
+    words[:, _RUNS:-1] = list(map(_keys, extracts))
+    words[:, -1] = list(map(_audience, recipients))
     packed: list[bytes] = words.view(f"V{4 * _WORDS}").ravel().tolist()
     return packed
+
+
+def _slices(extract: Extract) -> str:
+    text, size = extract.text, len(extract.text)
+    # Most are near the top, which is what a forward that was cut short still has.
+    starts = 0, size >> 4, size >> 3, size >> 2, size >> 1, size * 3 >> 2, size * 7 >> 3
+    return "".join([text[start : start + _SLICE].ljust(_SLICE) for start in starts])
 
 
 def probes(report: Extract, references: Iterable[str]) -> Hashes:
@@ -133,7 +126,15 @@ def _audience(recipients: tuple[str, ...]) -> int:
     return word
 
 
-def addressed(audiences: Hashes, mailboxes: Collection[str]) -> NDArray[np.bool_]:
+def any_addressed(prints: Sequence[bytes], mailboxes: Collection[str]) -> bool:
+    return bool(_addressed(_words(prints)[:, -1], mailboxes).any())
+
+
+def _words(prints: Sequence[bytes]) -> Hashes:
+    return np.frombuffer(b"".join(prints), "<u4").reshape(-1, _WORDS)
+
+
+def _addressed(audiences: Hashes, mailboxes: Collection[str]) -> NDArray[np.bool_]:
     """Which of these messages may have gone to one of the mailboxes."""
     chosen = np.zeros(len(audiences), bool)
     for bits in map(_bits, mailboxes):
@@ -150,7 +151,7 @@ class Index:
 
     def add(self, numbers: Sequence[int], prints: Sequence[bytes]) -> None:
         added = np.array(numbers, np.int64)
-        words = np.frombuffer(b"".join(prints), "<u4").reshape(-1, _WORDS).T.copy()
+        words = _words(prints).T.copy()
         if self._chunks and len(self._chunks[-1][0]) < _CHUNK:
             before, earlier = self._chunks.pop()
             added, words = np.concatenate((before, added)), np.hstack((earlier, words))
@@ -173,7 +174,7 @@ class Index:
         table[0] = 1  # an absent probe, 0, is looked up here
         best = np.empty(0, np.int64)
         for numbers, words in self._likely(copy) if copy else self._chunks:
-            chosen = addressed(words[-1], mailboxes)
+            chosen = _addressed(words[-1], mailboxes)
             if not chosen.all():
                 numbers, words = numbers[chosen], words[:, chosen]
             if not len(numbers):
