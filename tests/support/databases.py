@@ -22,7 +22,8 @@ class Server:
         self.port, self.numbers = free_port(), itertools.count()
         with ExitStack() as stack:
             stack.callback(shutil.rmtree, self.home)
-            self.run(self.install()).check_returncode()
+            installed = self.run(self.install(), text=True)
+            assert installed.returncode == 0, installed.stdout + installed.stderr
             stack.callback(self.stop)
             self.start()
             self.cleanup = stack.pop_all()
@@ -79,7 +80,9 @@ class MariaDB(Server):
     )
 
     def options(self):
-        return ["--no-defaults", f"--datadir={self.home}/data", "--innodb-log-file-size=16M"]
+        # A starting server deletes all temporary tables in its tmpdir, whoever's they are.
+        folders = [f"--datadir={self.home}/data", f"--tmpdir={self.home}"]
+        return ["--no-defaults", *folders, "--innodb-log-file-size=16M"]
 
     def install(self):
         return ["mariadb-install-db", *self.options(), "--skip-test-db", ANYONE_LOCAL]
