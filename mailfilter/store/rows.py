@@ -15,13 +15,14 @@ def insert_rows(db: Connection, table: Table, rows: Iterable[tuple[Any, ...]]) -
     Rows share a statement, since the driver gives up the interpreter for each that it runs.
     """
     marks = ",".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(table.c))
-    rows = iter(rows)
+    insert, rows = f"INSERT INTO {table.name} VALUES ", iter(rows)
     while some := list(islice(rows, _SLICE)):
+        if db.dialect.name == "mysql":  # its driver joins rows, up to a length that servers take
+            db.exec_driver_sql(f"{insert}({marks})", some)
+            continue
         while some:
             # Powers of two, since the driver keeps a statement of each size in memory.
             size = 1 << len(some).bit_length() - 1
             values = ",".join([f"({marks})"] * size)
-            db.exec_driver_sql(
-                f"INSERT INTO {table.name} VALUES {values}", tuple(chain(*some[:size]))
-            )
+            db.exec_driver_sql(insert + values, tuple(chain(*some[:size])))
             del some[:size]

@@ -147,7 +147,7 @@ def test_any_text_is_stored_and_names_are_exact(connect):
         assert lessons.surplus(db, 5, 1, 0.0) == ([outcome.identity], record.taught_at)
 
 
-@pytest.mark.parametrize("count", [1, 63])
+@pytest.mark.parametrize("count", [1, 255])
 def test_the_journal_takes_any_number_of_messages_and_recipients(connect, count):
     filter = connect()
     journal, crowd = (
@@ -160,6 +160,16 @@ def test_the_journal_takes_any_number_of_messages_and_recipients(connect, count)
     journal.flush()
     assert [entry.id for entry in journal.search(limit=None)] == [r.id for r in reversed(results)]
     assert journal.get(results[0].id)[0].recipients == crowd
+
+
+def test_a_batch_may_be_larger_than_the_longest_statement_that_a_server_takes(connect):
+    filter = connect()
+    journal, result = Journal(filter.store, filter.settings), filter.check(mail.ham())
+    crowd = tuple(f"{n:0>3}{'語' * 240}@x" for n in range(1000))
+    for _ in range(16):  # 23 MB, where MariaDB takes 16
+        journal.record(result, Envelope(recipients=crowd))
+    journal.flush()
+    assert [entry.recipients for entry in journal.search()] == [crowd] * 16
 
 
 def test_a_lesson_is_synced_to_disk_also_after_a_write_that_need_not_be(tmp_path):
