@@ -10,13 +10,13 @@ from statistics import median
 import numpy as np
 import uvloop
 
+from benchmarks.corpora import shuffled
 from benchmarks.markdown import table
 from benchmarks.processes import Server
 from benchmarks.speed import clients, samples
 from benchmarks.speed.clients import Smtp
 from benchmarks.speed.lab import Lab, user
 from benchmarks.speed.load import Load
-from benchmarks.speed.throughput import smtp_load
 
 PERCENTILES = [50, 90, 99, 100]
 HEADINGS = ["p50", "p90", "p99", "Longest"]
@@ -75,8 +75,10 @@ def start(lab: Lab) -> None:
 
 
 def latency(lab: Lab) -> None:
+    # In a corpus's own order, runs of heavy mail would take half load to more than full.
+    mail = [clients.smtp(raw) for _, _, raw in shuffled(lab.unseen)]
     with lab.busy_daemon() as daemon:
-        full, started = smtp_load(lab, 8000), time.perf_counter()
+        full, started = Load(Smtp, mail, lab.many(8000)), time.perf_counter()
         full.run(daemon.port)
         most = full.count / (time.perf_counter() - started)
         for name, rate in ("half", most / 2), ("a tenth of full", most / 10):
