@@ -66,16 +66,16 @@ def _powers(base: int) -> NDArray[np.uint32]:
     return np.full(_ROOM, base, np.uint32).cumprod(dtype=np.uint32)
 
 
-def operand(number: int) -> NDArray[np.uint32]:
+def _operand(number: int) -> NDArray[np.uint32]:
     """NumPy would make this of a plain number in every call, which costs as much as the call."""
     return np.array(number, np.uint32)
 
 
 _WORD_GROUPS = _numbered([*(group for _, _, group in _FIELDS), Group.REST])
 _RUN_GROUPS = _numbered([Group.OPENING_RUNS, Group.ENDING_RUNS])
-_BASE, _PAIR, _MIX = 0x9E3779B1, operand(0x85EBCA6B), operand(0xC2B2AE35)
-_LETTER, _WORD, _GROUP_MASK = operand(LETTER), operand(WORD), operand(GROUP_MASK)
-_BITS = [operand(count) for count in range(32)]
+_BASE, _PAIR, _MIX = 0x9E3779B1, _operand(0x85EBCA6B), _operand(0xC2B2AE35)
+_LETTER, _WORD, _GROUP_MASK = _operand(LETTER), _operand(WORD), _operand(GROUP_MASK)
+_BITS = [_operand(count) for count in range(32)]
 # A word has the same slot in the opening as in the rest, and another in each other group.
 _SALTS = np.minimum(_WORD_GROUPS & GROUP_MASK, np.uint32(Group.OPENING)) * _PAIR
 _POWERS, _INVERSES = _powers(_BASE), _powers(pow(_BASE, -1, 1 << 32))

@@ -29,6 +29,7 @@ from mailfilter.model.records import (
 from mailfilter.store import ledger, lessons, presumptions
 
 _BATCH = 500
+_SHELVED = 1000  # in one transaction, which rewrites most pages of each index
 
 
 class Teacher:
@@ -59,7 +60,7 @@ class Teacher:
                 changes.update(self.learn(first, rationed=False))
             else:
                 new = chain(first, new)
-                while batch := list(islice(new, 2 * _BATCH)):
+                while batch := list(islice(new, _SHELVED)):
                     changes.update(self._shelve(batch, spool))
             # The flag also finishes a run that was interrupted.
             if spool or self._follower.refresh().replay_due:

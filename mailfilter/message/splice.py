@@ -29,7 +29,7 @@ def stamp(raw: bytes, fields: Sequence[tuple[str, str]], subject_tag: str | None
     newline = "\n" if first_end >= 0 and not raw.endswith(b"\r", 0, first_end) else "\r\n"
     lines = [*map(": ".join, fields), ""]
     ours = newline.join(lines if "".join(lines).isprintable() else map(printable, lines))
-    head: list[bytes | memoryview] = [raw]
+    head: list[bytes | memoryview] = [raw]  # most mail has nothing to be edited
     rest: Pieces = ()
     first = _VERDICT_OR_END.search(raw, 0, _WINDOW)
     if subject_tag or not first or first["verdict"] or raw[:6].lower() == b"x-spam":

@@ -8,7 +8,7 @@ import pytest
 
 from mailfilter.errors import MailfilterError
 from mailfilter.mailboxes import Unreadable, read
-from mailfilter.mailboxes.parallel import map_messages
+from mailfilter.mailboxes.parallel import Mark, map_messages
 from tests.support.machine import eventually
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
@@ -29,6 +29,13 @@ def test_results_come_in_order_from_several_processes(folder):
     plain = [each if isinstance(each, Unreadable) else (each[0], each[1][0]) for each in results]
     assert plain == list(read(folder))
     assert len({each[1][1] for each in results[-1000:]}) > 1
+
+
+def test_a_mark_comes_out_between_the_messages_of_its_neighbours(folder):
+    paths = [Mark("first"), f"{folder}/mbox", Mark("empty"), Mark("second"), f"{folder}/mbox"]
+    results = list(map_messages(lambda mail: mail, paths))
+    marks = {each.name: place for place, each in enumerate(results) if isinstance(each, Mark)}
+    assert (marks, len(results)) == ({"first": 0, "empty": 1001, "second": 1002}, 2003)
 
 
 def test_a_few_messages_need_no_other_process(folder):

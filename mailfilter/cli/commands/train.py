@@ -41,6 +41,7 @@ def run(args: Namespace) -> int:
 
         def lessons() -> Iterator[Any]:
             groups = {"spam": args.spam, "ham": args.ham}
+            # The workers are not told the label, so that the same ones can serve both.
             as_ham = batch.map_groups(partial(mailfilter.prepare, label="ham", who=who), groups)
             for label, _, lesson in common.progress(as_ham, "Reading"):
                 read[label] += 1
