@@ -6,7 +6,7 @@ if TYPE_CHECKING:
 
     from mailfilter.api import Classifier
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 
 def open(config: "str | PathLike[str] | None" = None) -> "Classifier":
