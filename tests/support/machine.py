@@ -2,10 +2,12 @@
 
 import ctypes
 import os
+import secrets
 import shutil
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -48,10 +50,11 @@ def corpus(name, folder):
 
 
 def free_port():
-    """Never the same twice, since a port may be asked for long before it is bound."""
+    """It may be bound long after, so it is never given twice, nor one that the kernel hands out."""
     while True:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            if (port := probe.getsockname()[1]) not in _promised:
+        port = 15_000 + secrets.randbelow(17_000)  # Linux's own start at 32,768
+        if port not in _promised:
+            with suppress(OSError), socket.create_server(("127.0.0.1", port)):
                 _promised.add(port)
                 return port
 
