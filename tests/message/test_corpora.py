@@ -1,6 +1,7 @@
 """The MIME walker against the standard library, and against other parsers' expected text."""
 
 import json
+import re
 from email import message_from_bytes
 
 import pytest
@@ -16,6 +17,10 @@ def leaves(raw):
 
 def standard_leaves(raw):
     parts = [part for part in message_from_bytes(raw).walk() if not part.is_multipart()]
+    for part in parts:
+        # Some releases of Python stop at the padding, and others decode a footer after it.
+        if str(part["Content-Transfer-Encoding"]).lower() == "base64":
+            part.set_payload(re.match("[^=]*=*", part.get_payload())[0])
     return [(part.get_content_type(), part.get_payload(decode=True).split()) for part in parts]
 
 
@@ -31,8 +36,8 @@ def test_real_mail_has_the_parts_that_the_standard_library_finds(name, tmp_path)
             delivered = stamp(raw.replace(b"\n", b"\r\n"), [("X-Spam", "Yes")], None)
             assert extract(delivered) == extract(raw), file
     assert len(files) >= 4000
-    # It leaves damaged base64 undecoded or decodes its footer, and splits delivery reports.
-    assert len(differing) <= len(files) // 400, differing
+    # It leaves damaged base64 undecoded, and splits delivery reports into blocks.
+    assert len(differing) <= len(files) // 700, differing
 
 
 @pytest.fixture(scope="module")
