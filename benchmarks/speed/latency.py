@@ -92,9 +92,6 @@ def latency(lab: Lab) -> None:
 def _routes(lab: Lab, daemon: Server, paced: Load) -> Iterator[list[str]]:
     site = lab.busy
 
-    async def alone(load: Load) -> None:
-        await load.drive(site.port)
-
     async def with_reports(load: Load) -> None:
         requests = reports_of(lab, lab.many(100), samples.attached)
         teaching = Load(Smtp, requests, len(requests), connections=1, rate=REPORTS_A_SECOND)
@@ -111,16 +108,16 @@ def _routes(lab: Lab, daemon: Server, paced: Load) -> Iterator[list[str]]:
         ended.set()
         await sending
 
-    least = None
+    direct = None
     for name, send in (
         ("Straight to the next hop", lambda load: load.drive(lab.sink.port)),
-        ("Through mailfilter", alone),
+        ("Through mailfilter", lambda load: load.drive(site.port)),
         (f"While {REPORTS_A_SECOND} reports a second are learned", with_reports),
         ("While the model is rebuilt", with_rebuild),
     ):
         uvloop.run(send(load := replace(paced)))
         p99 = np.percentile(load.latencies, 99)
-        least = least or p99
+        direct = direct or p99
         cells = [name, f"{len(load.latencies):,}", *milliseconds(load.latencies)]
-        cells += [f"{1000 * (p99 - least):.1f} ms", f"{daemon.memory() / 1e6:.0f} MB"]
+        cells += [f"{1000 * (p99 - direct):.1f} ms", f"{daemon.memory() / 1e6:.0f} MB"]
         yield [*cells, f"{load.stolen:.1%}"]

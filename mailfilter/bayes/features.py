@@ -67,7 +67,7 @@ def _powers(base: int) -> NDArray[np.uint32]:
 
 
 def _operand(number: int) -> NDArray[np.uint32]:
-    """NumPy would make this of a plain number in every call, which costs as much as the call."""
+    """NumPy would otherwise make this of a plain number in every call."""
     return np.array(number, np.uint32)
 
 

@@ -29,7 +29,7 @@ from mailfilter.model.records import (
 from mailfilter.store import ledger, lessons, presumptions
 
 _BATCH = 500
-_SHELVED = 1000  # in one transaction, which rewrites most pages of each index
+_SHELVED = 1000  # in one transaction, since each writes the same pages of the indexes again
 
 
 class Teacher:
@@ -39,7 +39,10 @@ class Teacher:
         self._searched = 0.0
 
     def refresh(self) -> None:
-        if self._follower.refresh().tokenizer < features.VERSION:
+        self._upgrade(self._follower.refresh())
+
+    def _upgrade(self, state: ledger.State) -> None:
+        if state.tokenizer < features.VERSION:
             self.rebuild()
 
     def learn(self, new: Sequence[Lesson], rationed: bool) -> list[Change]:
@@ -51,8 +54,7 @@ class Teacher:
         """A few lessons are learned as they come; more are stored, and all are replayed."""
         new = iter(new)
         first = list(islice(new, _BATCH + 1))
-        if self._follower.follow().tokenizer < features.VERSION:
-            self.rebuild()
+        self._upgrade(self._follower.follow())
         changes = Counter[Change]()
         with self._spool() as spool:
             if len(first) <= self._few():

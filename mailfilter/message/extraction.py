@@ -179,10 +179,10 @@ def _compact(text: str) -> str:
 
 def _fit(texts: list[str], room: int) -> str:
     """Join texts, cutting the longest, so that none pushes out those behind it."""
-    joined = "\n".join(filter(None, texts))
+    texts = list(filter(None, texts))
+    joined = "\n".join(texts)
     if len(joined) <= room:
         return joined
-    texts = list(filter(None, texts))
     shares = _shares(list(map(len, texts)), room)
     return "\n".join(text[:share] for text, share in zip(texts, shares, strict=True))
 

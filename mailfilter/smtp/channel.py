@@ -97,11 +97,11 @@ class Channel(SMTP):
         self.listener.channels.add(self)
         try:
             await self._admit()
-            inbox, listener, clock = self._inbox, self.listener, self.loop.time
+            inbox = self._inbox
             while True:
-                if listener.draining and not self.in_transaction():
+                if self.listener.draining and not self.in_transaction():
                     self.say(SHUTTING_DOWN)
-                self.working, self._since = False, clock()
+                self.wait_for_client()
                 line = inbox.unread and inbox.line()
                 # Replies to pipelined commands go together (RFC 2920 §3.2), unless they are slow.
                 if self._outbox and (not line or self._since > self._flushed_at + 1):
@@ -185,7 +185,7 @@ class Channel(SMTP):
         elif not text.isprintable() and _CONTROL.search(bare):
             self.say(Reply.of(501, "5.5.2 Control character in command"))
         else:
-            self.working, self._since = True, self.loop.time()
+            self._work()
             self.limits = self.service.settings.limits
             verb, _, argument = text.partition(" ")
             return self.obey(verb.upper(), argument.lstrip(" "))
@@ -241,11 +241,11 @@ class Channel(SMTP):
     async def read_message(self) -> bytes | Reply:
         """Read up to the final dot. A message that we cannot hold gives a refusal instead."""
         self.flush()
-        self.working, self._since = False, self.loop.time()
+        self.wait_for_client()
         if not self._inbox.unread:
             await self._inbox.more()
         message = self._inbox.begin_message(self.limits.message_size) or await self._read_pieces()
-        self.working, self._since = True, self.loop.time()
+        self._work()
         return message
 
     async def _read_pieces(self) -> bytes | Reply:
@@ -286,6 +286,9 @@ class Channel(SMTP):
 
     def wait_for_client(self) -> None:
         self.working, self._since = False, self.loop.time()
+
+    def _work(self) -> None:
+        self.working, self._since = True, self.loop.time()
 
     def _patience(self) -> float:
         timeout = self.limits.client_timeout

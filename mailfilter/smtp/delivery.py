@@ -39,9 +39,7 @@ class Delivery:
         return await self._begin(self._connection)
 
     async def rcpt(self, recipient: Path) -> Reply:
-        connection = self._connection
-        if not connection or connection.failure:
-            connection = await self._resume()
+        connection = self._alive() or await self._resume()
         reply = await connection.command(f"RCPT {recipient.verbatim}")
         if reply.ok:
             self._recipients.append(recipient)
@@ -51,9 +49,7 @@ class Delivery:
 
     async def data(self, message: Pieces, spam: bool, answer: Callable[[Reply], None]) -> None:
         """Call `answer` for each accepted recipient, in order, as soon as its fate is known."""
-        connection = self._connection
-        if not connection or connection.failure:
-            connection = await self._resume()
+        connection = self._alive() or await self._resume()
         reply = await connection.command("DATA", expected=3)
         answered = 0
         if reply.code < 400:
@@ -86,6 +82,9 @@ class Delivery:
             lines = peers.xforward_commands(self._forwarded, offers["XFORWARD"])
             return connection.last_of([*lines, mail])
         return connection.command(mail)
+
+    def _alive(self) -> Connection | None:
+        return self._connection if self._connection and not self._connection.failure else None
 
     async def _resume(self) -> Connection:
         """A new connection in the same state, since the next hop has tired of waiting."""

@@ -110,7 +110,7 @@ class ProxySession(ReportingSession):
         finally:
             distinct = dict.fromkeys(self.answers)
             said = "; ".join(map(str, distinct)) or "none: it took too long, or the client left"
-            self.service.finish(result, envelope, said, bool(distinct) and min(distinct).ok)
+            self.service.finish(result, envelope, said, any(reply.ok for reply in distinct))
 
     def reset(self) -> None:
         super().reset()

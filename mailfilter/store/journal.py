@@ -35,7 +35,7 @@ __all__ = ["Entry", "Journal"]
 BACKLOG = 16_000_000  # bytes of mail held while the database is down
 _OVERHEAD = 1000  # what a message weighs in memory beyond its size on disk
 _ROW = 400  # bytes in a row of `entries`, besides its recipients
-_HANDFUL = 16  # messages that are prepared in a row, which halves the cost of each
+_HANDFUL = 16  # messages that are prepared in a row, which costs less than singly
 _BATCH = 500
 _SHORTLIST = 256
 _PAGE = 16
@@ -79,7 +79,7 @@ class Journal(Queries):
                 self._prepare()
 
     def _prepare(self) -> None:
-        """Mostly done by the caller of `record`, while the mail is still in the CPU's cache.
+        """Under load, the caller of `record` does this, while the mail is in the CPU's cache.
 
         In the writing thread, each step would take the interpreter from the mail.
         """
